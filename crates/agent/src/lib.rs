@@ -1,0 +1,1 @@
+//! A node's own services and checks, kept on disk and reconciled to the catalog.

@@ -1,0 +1,1 @@
+//! A replicated log on openraft and raft-log.

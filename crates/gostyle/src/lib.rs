@@ -1,0 +1,1 @@
+//! Go's conventions: durations, JSON field matching, flags and address templates.

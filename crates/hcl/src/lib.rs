@@ -1,0 +1,1 @@
+//! HCL 1 and JSON, parsed to one tree with spans.

@@ -1,0 +1,1 @@
+//! Domain types, and the requests and queries made of them.

@@ -1,0 +1,1 @@
+//! The traits between the protocol edges and the cluster.

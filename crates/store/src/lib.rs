@@ -1,0 +1,1 @@
+//! The replicated state machine: commands in, a new state and changed topics out.

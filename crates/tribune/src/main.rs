@@ -1,0 +1,3 @@
+//! Service discovery, health checks and key/value storage, compatible with Consul.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Watches: blocking queries that run a handler on each change.

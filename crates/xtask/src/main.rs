@@ -1,0 +1,3 @@
+//! Chores: end-to-end suites and benchmarks.
+
+fn main() {}
