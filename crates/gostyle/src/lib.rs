@@ -1,1 +1,6 @@
 //! Go's conventions: durations, JSON field matching, flags and address templates.
+
+pub mod duration;
+pub mod json;
+
+pub use duration::GoDuration;

@@ -1,1 +1,13 @@
-//! The traits between the protocol edges and the cluster.
+//! The traits between the protocol edges and everything behind them.
+//!
+//! An edge speaks one protocol and decides nothing: it turns requests into calls on these traits.
+
+mod cluster;
+mod local;
+mod process;
+mod reply;
+
+pub use cluster::*;
+pub use local::*;
+pub use process::*;
+pub use reply::*;

@@ -1,0 +1,74 @@
+//! What an agent knows without asking a server: itself, its peers and recent events.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Blob, Coordinate, Meta, Stats};
+
+/// The body of `/v1/agent/self`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct AgentInfo {
+    pub config: AgentIdentity,
+    /// The running configuration, without secrets. Its shape is not a promise.
+    pub debug_config: serde_json::Map<String, serde_json::Value>,
+    pub coord: Option<Coordinate>,
+    pub member: Member,
+    pub stats: Stats,
+    pub meta: Meta,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct AgentIdentity {
+    pub datacenter: String,
+    pub primary_datacenter: String,
+    pub node_name: String,
+    #[serde(rename = "NodeID")]
+    pub node_id: String,
+    pub revision: String,
+    pub server: bool,
+    pub version: String,
+}
+
+/// An agent in the datacenter.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Member {
+    pub name: String,
+    pub addr: String,
+    pub port: u16,
+    pub tags: BTreeMap<String, String>,
+    /// One of the constants below, by Serf's numbering.
+    pub status: u16,
+    pub protocol_min: u16,
+    pub protocol_max: u16,
+    pub protocol_cur: u16,
+    pub delegate_min: u16,
+    pub delegate_max: u16,
+    pub delegate_cur: u16,
+}
+
+impl Member {
+    pub const ALIVE: u16 = 1;
+    pub const LEAVING: u16 = 2;
+    pub const LEFT: u16 = 3;
+    pub const FAILED: u16 = 4;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct UserEvent {
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub name: String,
+    pub payload: Blob,
+    /// Regular expressions that choose the agents to which the event applies.
+    pub node_filter: String,
+    pub service_filter: String,
+    pub tag_filter: String,
+    pub version: u32,
+    #[serde(rename = "LTime")]
+    pub lamport_time: u64,
+}

@@ -1,0 +1,119 @@
+//! A service as it is registered with an agent.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::encoding::is_default;
+use crate::{
+    CheckDefinition, CheckSpec, DefaultTenant, Invalid, Locality, Meta, NoConnect, NoProxy,
+    PlainKind, ReservedKeys, SERVER_SERVICE, Service, ServiceAddress, ServicePort, ServiceSpec,
+    Weights, validate_meta,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct ServiceDefinition {
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub name: String,
+    pub tags: Vec<String>,
+    pub address: String,
+    #[serde(alias = "tagged_addresses")]
+    pub tagged_addresses: BTreeMap<String, ServiceAddress>,
+    pub meta: Meta,
+    pub port: u16,
+    #[serde(skip_serializing_if = "is_default")]
+    pub ports: Vec<ServicePort>,
+    #[serde(alias = "socket_path", skip_serializing_if = "is_default")]
+    pub socket_path: String,
+    pub weights: Option<Weights>,
+    #[serde(alias = "enable_tag_override")]
+    pub enable_tag_override: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub locality: Option<Box<Locality>>,
+    pub check: Option<CheckDefinition>,
+    pub checks: Vec<CheckDefinition>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub token: String,
+    #[serde(skip_serializing)]
+    pub kind: PlainKind,
+    #[serde(skip_serializing)]
+    pub proxy: NoProxy,
+    #[serde(skip_serializing)]
+    pub connect: NoConnect,
+    #[serde(skip_serializing)]
+    pub namespace: DefaultTenant,
+    #[serde(skip_serializing)]
+    pub partition: DefaultTenant,
+}
+
+impl ServiceDefinition {
+    pub fn resolve(&self) -> Result<ServiceSpec, Invalid> {
+        let service = self.service()?;
+        let checks = self.checks_of(&service)?;
+        Ok(ServiceSpec { service, checks })
+    }
+
+    fn service(&self) -> Result<Service, Invalid> {
+        validate_meta(&self.meta, ReservedKeys::Refuse)?;
+        let mut service = Service {
+            id: self.id.clone(),
+            name: self.name.clone(),
+            tags: self.tags.clone(),
+            address: self.address.clone(),
+            tagged_addresses: self.tagged_addresses.clone(),
+            meta: Some(self.meta.clone()),
+            port: self.port,
+            ports: self.ports.clone(),
+            socket_path: self.socket_path.clone(),
+            weights: self.weights.unwrap_or_default(),
+            enable_tag_override: self.enable_tag_override,
+            locality: self.locality.clone(),
+            ..Service::default()
+        };
+        service.normalize()?;
+        if service.id == SERVER_SERVICE {
+            let message = "the service ID \"consul\" is kept for servers: give this one another ID";
+            return Err(Invalid::new("id", message));
+        }
+        if !service.socket_path.is_empty() && (service.port != 0 || !service.address.is_empty()) {
+            let message = "a service cannot have both a socket path and an address or port";
+            return Err(Invalid::new("socket_path", message));
+        }
+        tag_own_address(&mut service);
+        Ok(service)
+    }
+
+    fn checks_of(&self, service: &Service) -> Result<Vec<CheckSpec>, Invalid> {
+        let given: Vec<_> =
+            self.check.iter().chain(&self.checks).filter(|c| !c.is_blank()).collect();
+        let mut ids = BTreeSet::new();
+        let resolve = |(check, number): (&&CheckDefinition, usize)| {
+            let default_id = match given.len() {
+                1 => format!("service:{}", service.id),
+                _ => format!("service:{}:{number}", service.id),
+            };
+            let spec = check.resolve_within(service, default_id)?;
+            if !ids.insert(spec.id.clone()) {
+                let message = format!("two checks have the ID {:?}: give each its own", spec.id);
+                return Err(Invalid::new("checks", message));
+            }
+            Ok(spec)
+        };
+        given.iter().zip(1..).map(resolve).collect()
+    }
+}
+
+fn tag_own_address(service: &mut Service) {
+    let tags = match service.address.parse() {
+        Ok(IpAddr::V4(_)) => ["lan_ipv4", "wan_ipv4"],
+        Ok(IpAddr::V6(_)) => ["lan_ipv6", "wan_ipv6"],
+        Err(_) => return,
+    };
+    for tag in tags {
+        let own = ServiceAddress { address: service.address.clone(), port: service.port };
+        service.tagged_addresses.entry(tag.into()).or_insert(own);
+    }
+}

@@ -1,0 +1,51 @@
+//! Why a request failed. Each protocol edge translates these in one place.
+
+use serde::{Deserialize, Serialize};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Error {
+    /// The request is malformed.
+    #[error("{0}")]
+    Invalid(String),
+    /// What the request names does not exist.
+    #[error("{0}")]
+    NotFound(String),
+    /// A server turned the request down. Consul reports these as its own failures.
+    #[error("{0}")]
+    Rejected(String),
+    #[error("{0}")]
+    TooLarge(String),
+    /// The request needs a feature that tribune does not have.
+    #[error("{0}")]
+    Unsupported(String),
+    #[error("No path to datacenter {0:?}: tribune does not federate, so name this one or none")]
+    UnknownDatacenter(String),
+    #[error("No cluster leader")]
+    NoLeader,
+    /// The agent or server could not do its part, through no fault of the request.
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// What is wrong with a definition, and how to put it right.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Invalid {
+    /// The field at fault, as a config file spells it, so that a finding can point at its line.
+    pub field: &'static str,
+    pub message: String,
+}
+
+impl Invalid {
+    pub fn new(field: &'static str, message: impl Into<String>) -> Self {
+        Self { field, message: message.into() }
+    }
+}
+
+impl From<Invalid> for Error {
+    fn from(invalid: Invalid) -> Self {
+        Self::Invalid(invalid.message)
+    }
+}

@@ -1,0 +1,24 @@
+//! The agent as a running program: what it is, what it is doing, and how to steer it.
+
+use async_trait::async_trait;
+use futures_util::stream::BoxStream;
+use tribune_model::{AgentInfo, Member, Result};
+
+#[async_trait]
+pub trait Control: Send + Sync {
+    fn describe(&self) -> AgentInfo;
+    fn members(&self) -> Vec<Member>;
+    /// Reads the configuration again. If that fails, the running one stays.
+    async fn reload(&self) -> Result<()>;
+    /// Leaves the datacenter, and then stops the agent.
+    async fn leave(&self) -> Result<()>;
+}
+
+pub trait Diagnostics: Send + Sync {
+    /// The body of `/v1/agent/metrics`.
+    fn metrics_json(&self) -> serde_json::Value;
+    /// `None` unless `telemetry.prometheus_retention_time` turns it on.
+    fn metrics_prometheus(&self) -> Option<String>;
+    /// Log lines from now on, each with its newline. Fails if `level` is not a log level.
+    fn monitor(&self, level: &str, json: bool) -> Result<BoxStream<'static, String>>;
+}
