@@ -1,1 +1,30 @@
 //! Real agents for tests, started in one call.
+//!
+//! ```no_run
+//! use tribune_testkit::{Agent, eventually};
+//!
+//! let agent = Agent::dev("tribune").hcl(r#"service { name = "web" }"#).start();
+//! agent.put("/v1/kv/colour", "blue").ok();
+//! assert_eq!(agent.cli(&["kv", "get", "colour"]).ok().stdout, "blue\n");
+//! eventually(|| agent.dns("web.service.consul", "A").answers() == ["127.0.0.1"]);
+//! ```
+//!
+//! Everything blocks, and everything that goes wrong panics with what was seen.
+
+mod agent;
+mod dns;
+mod http;
+mod port;
+mod process;
+mod setup;
+mod wait;
+
+pub use agent::Agent;
+pub use dns::{Dns, DnsReply};
+pub use http::{Body, Http, Pending, Request, Response};
+pub use nix::sys::signal::Signal;
+pub use port::Port;
+pub use process::{Output, Process};
+pub use serde_json::{Value, json};
+pub use setup::{NODE, Setup};
+pub use wait::{DEADLINE, eventually, eventually_eq, eventually_some};
