@@ -1,0 +1,140 @@
+//! Presents either kind of log to openraft as one type, so that its core is compiled once.
+
+use std::fmt::Debug;
+use std::io;
+use std::ops::{Bound, Range, RangeBounds};
+use std::sync::Arc;
+
+use openraft::storage::{IOFlushed, RaftLogStorage};
+use openraft::type_config::TypeConfigExt;
+use openraft::{LogIdOptionExt, LogState, RaftLogReader};
+use parking_lot::Mutex;
+
+use crate::types::{Entry, LogId, Types, Vote};
+
+/// Where a log stands.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Marks {
+    pub vote: Option<Vote>,
+    pub purged: Option<LogId>,
+    pub committed: Option<LogId>,
+    pub last: Option<LogId>,
+}
+
+pub(super) enum Change {
+    Vote(Vote),
+    Append(Entry),
+    Commit(LogId),
+    /// Removes the entries from this index on. There is at least one.
+    Truncate(u64),
+    /// Removes the entries up to and including this one.
+    Purge(LogId),
+}
+
+pub(super) trait Store: Send + 'static {
+    fn marks(&self) -> Marks;
+
+    fn read(&self, indexes: Range<u64>) -> io::Result<Vec<Entry>>;
+
+    /// The change can be read at once, and is durable after the next flush.
+    fn write(&mut self, change: Change) -> io::Result<()>;
+
+    /// Calls back, without blocking, once every change so far is durable.
+    fn flush(&mut self, done: IOFlushed<Types>) -> io::Result<()>;
+
+    /// Blocks until every change so far is durable.
+    fn sync(&mut self) -> io::Result<()>;
+}
+
+#[derive(Clone)]
+pub(crate) struct Log(Arc<Mutex<dyn Store>>);
+
+impl Log {
+    pub(super) fn new(store: impl Store) -> Self {
+        Self(Arc::new(Mutex::new(store)))
+    }
+
+    pub async fn close(self) -> io::Result<()> {
+        tokio::task::spawn_blocking(move || self.0.lock().sync()).await?
+    }
+
+    fn write_and_flush(
+        &self,
+        changes: impl IntoIterator<Item = Change>,
+        done: IOFlushed<Types>,
+    ) -> io::Result<()> {
+        let mut store = self.0.lock();
+        changes.into_iter().try_for_each(|change| store.write(change))?;
+        store.flush(done)
+    }
+}
+
+impl RaftLogReader<Types> for Log {
+    async fn try_get_log_entries<R>(&mut self, range: R) -> io::Result<Vec<Entry>>
+    where
+        R: RangeBounds<u64> + Clone + Debug + Send,
+    {
+        let start = match range.start_bound() {
+            Bound::Included(&index) => index,
+            Bound::Excluded(&index) => index.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&index) => index.saturating_add(1),
+            Bound::Excluded(&index) => index,
+            Bound::Unbounded => u64::MAX,
+        };
+        self.0.lock().read(start..end.max(start))
+    }
+
+    async fn read_vote(&mut self) -> io::Result<Option<Vote>> {
+        Ok(self.0.lock().marks().vote)
+    }
+}
+
+impl RaftLogStorage<Types> for Log {
+    type LogReader = Self;
+
+    async fn get_log_state(&mut self) -> io::Result<LogState<Types>> {
+        let marks = self.0.lock().marks();
+        Ok(LogState { last_purged_log_id: marks.purged, last_log_id: marks.last })
+    }
+
+    async fn get_log_reader(&mut self) -> Self {
+        self.clone()
+    }
+
+    async fn save_vote(&mut self, vote: &Vote) -> io::Result<()> {
+        let (done, durable) = Types::oneshot();
+        self.write_and_flush([Change::Vote(*vote)], IOFlushed::signal(done))?;
+        durable.await.map_err(io::Error::other)?
+    }
+
+    /// Rides on the next flush: an election finds the commit index again if it is lost.
+    async fn save_committed(&mut self, committed: Option<LogId>) -> io::Result<()> {
+        committed.map_or(Ok(()), |id| self.0.lock().write(Change::Commit(id)))
+    }
+
+    async fn read_committed(&mut self) -> io::Result<Option<LogId>> {
+        Ok(self.0.lock().marks().committed)
+    }
+
+    async fn append<I>(&mut self, entries: I, done: IOFlushed<Types>) -> io::Result<()>
+    where
+        I: IntoIterator<Item = Entry> + Send,
+        I::IntoIter: Send,
+    {
+        self.write_and_flush(entries.into_iter().map(Change::Append), done)
+    }
+
+    async fn truncate_after(&mut self, keep: Option<LogId>) -> io::Result<()> {
+        let marks = self.0.lock().marks();
+        let from = keep.next_index().max(marks.purged.next_index());
+        let change = (from < marks.last.next_index()).then_some(Change::Truncate(from));
+        self.write_and_flush(change, IOFlushed::noop())
+    }
+
+    async fn purge(&mut self, upto: LogId) -> io::Result<()> {
+        self.write_and_flush([Change::Purge(upto)], IOFlushed::noop())
+    }
+}
