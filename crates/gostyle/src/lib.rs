@@ -2,5 +2,6 @@
 
 pub mod duration;
 pub mod json;
+pub mod sockaddr;
 
 pub use duration::GoDuration;
