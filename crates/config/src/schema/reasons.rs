@@ -1,0 +1,46 @@
+//! Why keys have no effect, and what refused keys need. Keys that share a reason share one finding.
+
+use super::Fate::{self, Needs, NoEffect};
+use super::Feature;
+
+pub const NO_ACLS: Fate = NoEffect("this build has no ACLs");
+pub const NO_CLUSTER: Fate =
+    NoEffect("this build runs a single server, with no gossip or RPC between agents");
+pub const NO_FEDERATION: Fate = NoEffect("this build has no federation or peering");
+pub const NO_MESH: Fate = NoEffect("this build has no service mesh, so nothing listens for gRPC");
+pub const NO_TLS: Fate = NoEffect("this build has no TLS listeners");
+pub const NO_UI: Fate = NoEffect("this build has no web UI");
+pub const ENTERPRISE: Fate = NoEffect("only Consul Enterprise has that feature");
+pub const OWN_STORAGE: Fate =
+    NoEffect("tribune has its own Raft log, which snapshots by `raft_snapshot_threshold`");
+pub const OWN_PROTOCOL: Fate = NoEffect("tribune agents speak their own protocol");
+pub const OWN_CACHE: Fate =
+    NoEffect("cached replies are renewed when their data changes, and need no tuning");
+pub const NO_PHONING_HOME: Fate = NoEffect("tribune never contacts HashiCorp");
+pub const NO_SINK: Fate = NoEffect("metrics go only to Prometheus, statsd and DogStatsD");
+pub const FIXED_TIMEOUTS: Fate = NoEffect("the HTTP server's timeouts are fixed");
+pub const NO_RATE_LIMITS: Fate = NoEffect("this build does not limit request rates");
+pub const INTERNAL: Fate = NoEffect("that is internal to Consul");
+pub const CONSUL_IGNORES: Fate = NoEffect("Consul ignores that too");
+
+pub const SINGLE_SERVER: &str =
+    "run a single server: -dev, or `server = true` with `bootstrap_expect = 1`";
+
+pub const JOINING: Fate =
+    Needs(&Feature { name: "clustering", fix: "remove that to run a single server" });
+pub const FEDERATION: Fate =
+    Needs(&Feature { name: "federation", fix: "remove that to run a single datacenter" });
+pub const TLS: Fate = Needs(&Feature {
+    name: "TLS between agents and on listeners",
+    fix: "remove that only if plain connections are acceptable, as on loopback or a unix socket",
+});
+pub const MESH: Fate =
+    Needs(&Feature { name: "the service mesh", fix: "remove that to run without the mesh" });
+pub const TENANCY: Fate = Needs(&Feature {
+    name: "Consul Enterprise's partitions, namespaces or segments",
+    fix: "remove that to use the default one",
+});
+pub const OTHER_CHECKS: Fate = Needs(&Feature {
+    name: "Docker or OS service checks",
+    fix: "use a script check, with `args` that run `docker exec` or `systemctl is-active`",
+});
