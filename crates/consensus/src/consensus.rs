@@ -43,17 +43,15 @@ impl Consensus {
     pub async fn start(options: Options, machine: Box<dyn Machine>) -> Result<Self, StartError> {
         let config = Arc::new(raft_config(&options)?);
         let fault = Fault::default();
-        let (stores, applier) = blocking({
+        let (id, log, released, applier) = blocking({
             let (storage, fault) = (options.storage.clone(), fault.clone());
             move || {
-                let stores = Stores::open(&storage, &fault)?;
-                let applier = Applier::new(machine, stores.snapshots.clone(), fault)?;
-                Ok((stores, applier))
+                let Stores { id, log, snapshots, released } = Stores::open(&storage, &fault)?;
+                Ok((id, log, released, Applier::new(machine, snapshots, fault)?))
             }
         })
         .await?;
 
-        let Stores { id, log, released, .. } = stores;
         let backlog = applier.backlog();
         let raft = Raft::new(id, config, Network, log.clone(), applier).await;
         let raft = raft.map_err(|fatal| StartError::Failed(fault.cause_or(fatal)))?;
@@ -97,8 +95,6 @@ impl Consensus {
             self.leadership().wait_for(Option::is_some).await?;
             if membership.get_node(&id) != Some(&this) {
                 raft.change_membership(ChangeMembers::SetNodes(ours), true).await?;
-                // A round trip through Raft, after which `status` shows the change.
-                raft.ensure_linearizable(ReadPolicy::ReadIndex).await?;
             }
         }
         raft.runtime_config().elect(true);

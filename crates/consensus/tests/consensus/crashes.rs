@@ -18,7 +18,10 @@ const DIRECTORY: &str = "TRIBUNE_TEST_WRITER_DIRECTORY";
 async fn writer() {
     let Some(dir) = std::env::var_os(DIRECTORY) else { return };
     let options = Options { snapshot_threshold: 100, ..compacting(dir.as_ref()) };
-    let server = &Server::start(options).await;
+    let server = &match Server::try_start(options).await {
+        Ok(server) => server,
+        Err(error) => return println!("\nnot started: {error}"),
+    };
     let proposers = (0..16).map(|proposer| async move {
         loop {
             match server.propose(1 << proposer).await {
@@ -76,6 +79,18 @@ async fn a_failed_log_write_ends_every_proposal_and_loses_nothing() {
 
     let last = lines.iter().filter_map(|line| acknowledged(line)).max().unwrap();
     assert!(Server::start(on_disk(dir.path())).await.stop().await.count >= last);
+}
+
+#[tokio::test]
+async fn a_start_that_cannot_record_its_vote_fails() {
+    let dir = TempDir::new().unwrap();
+    Server::start(on_disk(dir.path())).await.stop().await;
+    let (mut child, lines) = spawn_writer(dir.path(), "trap '' XFSZ; ulimit -f 0;");
+    let lines: Vec<_> = lines.collect();
+    assert!(child.wait().unwrap().success());
+    let refusal =
+        format!("not started: cannot use {}: File too large", dir.path().join("log").display());
+    assert!(lines.iter().any(|line| line.starts_with(&refusal)), "{lines:?}");
 }
 
 #[cfg(target_os = "linux")]
