@@ -24,6 +24,7 @@ pub const NODE: &str = "n1";
 #[must_use]
 pub struct Setup {
     binary: PathBuf,
+    wrapper: Vec<String>,
     dir: TempDir,
     flags: Vec<String>,
     env: Vec<(String, String)>,
@@ -51,6 +52,7 @@ impl Setup {
         });
         let setup = Self {
             binary: binary.to_owned(),
+            wrapper: Vec::new(),
             dir: TempDir::with_prefix("tribune-").expect("a temporary directory"),
             flags: Vec::new(),
             env: Vec::new(),
@@ -79,6 +81,12 @@ impl Setup {
     /// Sets a variable in the agent's environment.
     pub fn env(mut self, name: &str, value: impl Into<String>) -> Self {
         self.env.push((name.to_owned(), value.into()));
+        self
+    }
+
+    /// Runs the binary through a program that becomes it, such as `taskset` or `prlimit`.
+    pub fn wrapped_in(mut self, wrapper: &[&str]) -> Self {
+        self.wrapper = wrapper.iter().map(ToString::to_string).collect();
         self
     }
 
@@ -126,7 +134,9 @@ impl Setup {
 
     /// The binary, shielded from the developer's own settings.
     pub(crate) fn command(&self) -> Command {
-        let mut command = Command::new(&self.binary);
+        let mut argv = self.wrapper.iter().map(Path::new).chain([&*self.binary]);
+        let mut command = Command::new(argv.next().unwrap_or(&self.binary));
+        command.args(argv);
         command.current_dir(self.dir.path()).env_remove("NOTIFY_SOCKET");
         for (name, _) in env::vars_os() {
             if name.to_string_lossy().starts_with("CONSUL_") {

@@ -1,3 +1,27 @@
-//! Chores: end-to-end suites and benchmarks.
+//! `cargo xtask`: the end-to-end suites and the benchmark.
 
-fn main() {}
+mod bench;
+mod e2e;
+mod tools;
+mod workspace;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Test tribune against real Consul and real clients, installing what is missing
+    E2e(e2e::Options),
+    /// Measure tribune and Consul side by side, and fail below the targets
+    Bench(bench::Options),
+}
+
+fn main() -> anyhow::Result<ExitCode> {
+    let passed = match Task::parse() {
+        Task::E2e(options) => e2e::run(&options)?,
+        Task::Bench(options) => bench::run(&options)?,
+    };
+    Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,133 @@
+//! Drives wrk and dnsperf, and counts only right replies as work.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use tempfile::NamedTempFile;
+use tribune_testkit::{Agent, Dns};
+
+use super::dataset::{self, Exchange, SERVICES, VALUE_BYTES};
+use super::report::Figure;
+use crate::tools::{self, stdout_of};
+use crate::workspace;
+
+/// Open connections for wrk, and queries in flight for dnsperf.
+const CONCURRENCY: &str = "64";
+const DNS_SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
+
+pub struct Load {
+    wrk: PathBuf,
+    dnsperf: PathBuf,
+    seconds: String,
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+pub struct Work {
+    right: u32,
+    /// Wrong replies, and requests that got none.
+    wrong: u32,
+    seconds: f64,
+}
+
+impl Work {
+    pub fn per(&self, seconds: f64) -> Figure {
+        Figure { value: f64::from(self.right) / seconds, errors: self.wrong }
+    }
+}
+
+impl Load {
+    pub fn install(seconds: u32) -> Result<Self> {
+        Ok(Self {
+            wrk: tools::debian("wrk", "wrk")?,
+            dnsperf: tools::debian("dnsperf", "dnsperf")?,
+            seconds: seconds.to_string(),
+        })
+    }
+
+    /// Asks for each path in turn. A reply is right if it is one of the bodies, byte for byte.
+    pub fn http_reads(&self, agent: &Agent, exchanges: &[Exchange]) -> Result<Work> {
+        let mut file = NamedTempFile::new()?;
+        for (path, body) in exchanges {
+            file.write_all(&[path.as_bytes(), b"\0", body, b"\0"].concat())?;
+        }
+        self.wrk(agent, "reads", &file.path().to_string_lossy())
+    }
+
+    /// Writes a second. Those acknowledged but missing after `kill -9` count as errors.
+    pub fn durable_writes(&self, agent: &mut Agent) -> Result<Figure> {
+        let mut work = self.wrk(agent, "writes", &VALUE_BYTES.to_string())?;
+        agent.restart();
+        // A write is applied after the whole log, so the read that follows sees all of that.
+        agent.put("/v1/kv/last", "write").ok();
+        let keys = agent.get("/v1/kv/write/?keys").ok().json();
+        let stored = u32::try_from(keys.as_array().map_or(0, Vec::len))?;
+        work.wrong += work.right.saturating_sub(stored);
+        Ok(work.per(work.seconds))
+    }
+
+    fn wrk(&self, agent: &Agent, mode: &str, argument: &str) -> Result<Work> {
+        let output = stdout_of(
+            Command::new(&self.wrk)
+                .args(["--threads=1", "--connections", CONCURRENCY, "--timeout=30s"])
+                .args(["--duration", &self.seconds, "--script"])
+                .arg(workspace::path("crates/xtask/src/bench/wrk.lua"))
+                .args([&format!("http://{}", agent.http_addr()), "--", mode, argument]),
+        )?;
+        serde_json::from_str(output.lines().last().unwrap_or_default())
+            .with_context(|| format!("wrk gave no counts:\n{output}"))
+    }
+
+    /// Asks for each service in turn. dnsperf reads only response codes, so samples taken while it
+    /// runs check the records.
+    pub fn dns(&self, agent: &Agent, record_type: &str) -> Result<Work> {
+        let mut queries = NamedTempFile::new()?;
+        for service in 0..SERVICES {
+            writeln!(queries, "{} {record_type}", dataset::dns_name(service))?;
+        }
+        let server = agent.dns_addr();
+        let mut dnsperf = Command::new(&self.dnsperf);
+        dnsperf.args(["-s", &server.ip().to_string(), "-p", &server.port().to_string()]);
+        dnsperf.args(["-q", CONCURRENCY, "-l", &self.seconds, "-d"]).arg(queries.path());
+
+        let running = thread::spawn(move || stdout_of(&mut dnsperf));
+        let mut wrong_samples = 0;
+        for service in (0..SERVICES).cycle().take_while(|_| !running.is_finished()) {
+            wrong_samples +=
+                u32::from(!dataset::dns_is_right(Dns::new(server), service, record_type));
+            thread::sleep(DNS_SAMPLE_INTERVAL);
+        }
+        let output = running.join().ok().context("dnsperf's thread panicked")??;
+        let work = dnsperf_work(&output).with_context(|| format!("no counts in:\n{output}"))?;
+        Ok(Work { wrong: work.wrong + wrong_samples, ..work })
+    }
+}
+
+fn dnsperf_work(output: &str) -> Option<Work> {
+    let word_after = |label| output.split_once(label)?.1.split_whitespace().next();
+    let count = |label| word_after(label)?.parse::<u32>().ok();
+    let right = count(" NOERROR ").unwrap_or(0);
+    let wrong = count("Queries sent:")?.checked_sub(right)?;
+    Some(Work { right, wrong, seconds: word_after("Run time (s):")?.parse().ok()? })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lost_and_failed_queries_are_not_work() {
+        let output = "
+  Queries sent:         100
+  Queries completed:    98 (98.00%)
+  Queries lost:         2 (2.00%)
+
+  Response codes:       NOERROR 90 (91.84%), SERVFAIL 8 (8.16%)
+  Run time (s):         1.500000";
+        assert_eq!(dnsperf_work(output), Some(Work { right: 90, wrong: 10, seconds: 1.5 }));
+    }
+}

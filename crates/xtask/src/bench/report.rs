@@ -1,0 +1,130 @@
+//! The table of results, and the targets that they are held to.
+
+#[derive(Clone, Copy)]
+pub struct Figure {
+    pub value: f64,
+    pub errors: u32,
+}
+
+impl Figure {
+    /// A reading that involves no replies, so has no errors.
+    pub fn exact(value: f64) -> Self {
+        Self { value, errors: 0 }
+    }
+}
+
+pub struct Figures {
+    pub health_reads: Figure,
+    pub kv_reads: Figure,
+    pub dns_a: Figure,
+    pub dns_srv: Figure,
+    pub writes: Figure,
+    pub idle_memory: Figure,
+    pub loaded_memory: Figure,
+    pub first_write: Figure,
+}
+
+enum Better {
+    More,
+    Less,
+}
+
+/// A title, its figure, and how many times better than Consul tribune has to be.
+type Row = (&'static str, fn(&Figures) -> Figure, Better, Option<f64>);
+
+const ROWS: [Row; 8] = [
+    ("Health reads per CPU second", |f| f.health_reads, Better::More, Some(5.0)),
+    ("KV reads per CPU second", |f| f.kv_reads, Better::More, Some(2.0)),
+    ("DNS A answers per CPU second", |f| f.dns_a, Better::More, Some(5.0)),
+    ("DNS SRV answers per CPU second", |f| f.dns_srv, Better::More, Some(5.0)),
+    ("Durable writes per second", |f| f.writes, Better::More, Some(5.0)),
+    ("Resident memory, idle (MiB)", |f| f.idle_memory, Better::Less, None),
+    ("Resident memory, loaded (MiB)", |f| f.loaded_memory, Better::Less, Some(2.0)),
+    ("Start to first write (ms)", |f| f.first_write, Better::Less, None),
+];
+
+/// A Markdown table, and every reason to fail the run.
+pub fn compare(tribune: Option<&Figures>, consul: Option<&Figures>) -> (String, Vec<String>) {
+    let mut table = "| | tribune | Consul | Times better | Target | Errors |\n".to_owned();
+    table += "| --- | ---: | ---: | ---: | ---: | ---: |\n";
+    let mut problems = Vec::new();
+    for (title, figure, better, target) in ROWS {
+        let (ours, theirs) = (tribune.map(figure), consul.map(figure));
+        for (server, figure) in [("tribune", ours), ("Consul", theirs)] {
+            match figure {
+                Some(Figure { errors: errors @ 1.., .. }) => {
+                    problems.push(format!("{title}: {errors} wrong or missing from {server}"));
+                }
+                Some(Figure { value, .. }) if !value.is_normal() => {
+                    problems.push(format!("{title}: nothing was measured of {server}"));
+                }
+                _ => {}
+            }
+        }
+        let ratio = ours.zip(theirs).map(|(ours, theirs)| match better {
+            Better::More => ours.value / theirs.value,
+            Better::Less => theirs.value / ours.value,
+        });
+        if let Some((ratio, target)) = ratio.zip(target).filter(|(ratio, target)| ratio < target) {
+            problems.push(format!("{title}: {ratio:.2}x is below the target of {target}x"));
+        }
+        let cells = [
+            ours.map(|figure| thousands(figure.value)),
+            theirs.map(|figure| thousands(figure.value)),
+            ratio.map(|ratio| format!("{ratio:.1}x")),
+            target.map(|target| format!("{target}x")),
+            Some([ours, theirs].iter().flatten().map(|f| f.errors).sum::<u32>().to_string()),
+        ];
+        table += &format!("| {title} | {} |\n", cells.map(Option::unwrap_or_default).join(" | "));
+    }
+    (table, problems)
+}
+
+fn thousands(value: f64) -> String {
+    let mut text = format!("{value:.0}");
+    for position in (1..text.len().saturating_sub(2)).rev().step_by(3) {
+        text.insert(position, ',');
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn figures(rate: f64, cost: f64) -> Figures {
+        let (rate, cost) = (Figure::exact(rate), Figure::exact(cost));
+        Figures {
+            health_reads: rate,
+            kv_reads: rate,
+            dns_a: rate,
+            dns_srv: rate,
+            writes: rate,
+            idle_memory: cost,
+            loaded_memory: cost,
+            first_write: cost,
+        }
+    }
+
+    #[test]
+    fn meeting_every_target_passes() {
+        let (table, problems) = compare(Some(&figures(1e6, 50.0)), Some(&figures(2e5, 100.0)));
+        assert!(table.contains("| 1,000,000 | 200,000 | 5.0x | 5x | 0 |"), "{table}");
+        assert_eq!(problems, [""; 0]);
+    }
+
+    #[test]
+    fn errors_missed_targets_and_empty_runs_fail() {
+        let mut tribune = figures(1e6, 51.0);
+        tribune.kv_reads.errors = 3;
+        let consul = Figures { writes: Figure::exact(0.0), ..figures(1e3, 100.0) };
+        assert_eq!(
+            compare(Some(&tribune), Some(&consul)).1,
+            [
+                "KV reads per CPU second: 3 wrong or missing from tribune",
+                "Durable writes per second: nothing was measured of Consul",
+                "Resident memory, loaded (MiB): 1.96x is below the target of 2x",
+            ]
+        );
+    }
+}

@@ -1,0 +1,87 @@
+//! The end-to-end suites, which e2e/README.md describes.
+
+mod backend;
+mod go_client;
+mod haproxy;
+mod parity;
+mod prometheus;
+
+use std::panic::{self, AssertUnwindSafe};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+
+use crate::workspace::{self, Profile};
+
+#[derive(Args)]
+pub struct Options {
+    /// Run only this suite
+    suite: Option<Suite>,
+    /// Run only these parity topics or Go tests
+    names: Vec<String>,
+    /// Test this binary instead of a fresh debug build
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Suite {
+    Parity,
+    GoClient,
+    Prometheus,
+    Haproxy,
+}
+
+#[derive(Default)]
+struct Tally {
+    passed: usize,
+    failed: usize,
+}
+
+/// Returns whether everything passed.
+pub fn run(options: &Options) -> Result<bool> {
+    let binary = workspace::tribune(options.binary.as_deref(), Profile::Debug)?;
+    let suites = options.suite.map_or(Suite::value_variants().to_vec(), |suite| vec![suite]);
+    let mut total = Tally::default();
+    for suite in suites {
+        let name = suite.to_possible_value().map(|v| v.get_name().to_owned()).unwrap_or_default();
+        println!("== {name}");
+        let start = Instant::now();
+        let Tally { passed, failed } = suite.run(&binary, &options.names).unwrap_or_else(|error| {
+            println!("FAIL {name} could not run: {error:#}");
+            Tally { passed: 0, failed: 1 }
+        });
+        let verdict = if failed == 0 { "ok" } else { "FAILED" };
+        println!("== {name}: {verdict} in {} s\n", start.elapsed().as_secs());
+        total.passed += passed;
+        total.failed += failed;
+    }
+    println!("{} passed, {} failed", total.passed, total.failed);
+    Ok(total.failed == 0)
+}
+
+impl Suite {
+    fn run(self, binary: &Path, names: &[String]) -> Result<Tally> {
+        match self {
+            Self::Parity => parity::run(binary, names),
+            Self::GoClient => go_client::run(binary, names),
+            Self::Prometheus => prometheus::run(binary),
+            Self::Haproxy => haproxy::run(binary),
+        }
+    }
+}
+
+impl Tally {
+    /// Runs a test written with the test kit, which fails by panicking.
+    fn test(&mut self, name: &str, test: impl FnOnce()) {
+        if panic::catch_unwind(AssertUnwindSafe(test)).is_ok() {
+            println!("ok   {name}");
+            self.passed += 1;
+        } else {
+            println!("FAIL {name}");
+            self.failed += 1;
+        }
+    }
+}
