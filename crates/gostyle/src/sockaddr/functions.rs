@@ -87,7 +87,14 @@ fn addresses(interfaces: &[Interface], most: usize) -> Outcome {
 
 fn filter_by(args: &[Value], function: &str, keep: bool) -> Outcome {
     let ([selector, pattern], interfaces) = piped(args, &format!("{function} \"name\" \"eth0\""))?;
-    Ok(encode(&filter(interfaces, &selector, &pattern, keep)?))
+    let mut kept = filter(interfaces, &selector, &pattern, keep)?;
+    // Go lists these by the alternative that they match, which templates use to state a preference.
+    if ["network", "rfc", "rfcs"].contains(&selector.to_ascii_lowercase().as_str()) {
+        kept.sort_by_cached_key(|one| {
+            pattern.split('|').position(|part| select::matches(one, &selector, part) == Ok(true))
+        });
+    }
+    Ok(encode(&kept))
 }
 
 fn filter(

@@ -8,6 +8,9 @@ use regex::Regex;
 
 use super::{Interface, ranges};
 
+const LINK_FLAGS: [&str; 6] =
+    ["up", "down", "broadcast", "loopback", "multicast", "point-to-point"];
+
 /// Whether `interface` passes `include SELECTOR PATTERN`.
 pub(super) fn matches(
     interface: &Interface,
@@ -20,19 +23,23 @@ pub(super) fn matches(
         Err(_) => Err(format!("\"{pattern}\" is not a regular expression")),
     };
     // Tests every alternative, so that a mistake in a later one is not hidden.
-    let each = |test: &dyn Fn(&str) -> Result<bool, String>| {
+    let any = |test: &dyn Fn(&str) -> Result<bool, String>| -> Result<bool, String> {
         pattern
             .to_ascii_lowercase()
             .split('|')
-            .map(|part| test(part.trim()))
-            .collect::<Result<Vec<_>, _>>()
+            .try_fold(false, |hit, part| Ok(test(part.trim())? || hit))
     };
-    let any = |test: &dyn Fn(&str) -> Result<bool, String>| Ok(each(test)?.contains(&true));
     match selector.to_ascii_lowercase().as_str() {
         "name" => search(&interface.name),
         "address" => search(&super::attributes::with_prefix(interface.network)),
         "port" => search("0"),
-        "flag" | "flags" => Ok(!each(&|flag| has_flag(interface, flag))?.contains(&false)),
+        "flag" | "flags" => {
+            // As in Go: the link's own flags count together, and any property of the address is enough alone.
+            let link = |flag: &str| LINK_FLAGS.contains(&flag);
+            let whole_link = any(&|flag| Ok(link(flag)))?
+                && !any(&|flag| Ok(link(flag) && !has_flag(interface, flag)?))?;
+            Ok(any(&|flag| Ok(!link(flag) && has_flag(interface, flag)?))? || whole_link)
+        }
         "network" => any(&|network| Ok(parse_network(network)?.contains(&interface.network))),
         "rfc" | "rfcs" => any(&|rfc| ranges::in_rfc(rfc, address)),
         "size" => any(&|size| match size.parse::<u8>() {

@@ -57,9 +57,9 @@ fn shortcuts_prefer_the_default_route_then_ipv4() {
 #[test]
 fn pipelines() {
     let templates = [
-        r#"{{ GetAllInterfaces | include "network" "127.0.0.0/8|10.0.0.0/8" | join "address" " " }}"#,
+        r#"{{ GetAllInterfaces | include "network" "10.0.0.0/8|127.0.0.0/8" | join "address" " " }}"#,
         "{{ GetAllInterfaces\r\n | include `name` `^eth\\d$` | exclude `type` `IPv6` | join `name` `,` }}",
-        r#"{{ GetAllInterfaces | include "flags" "forwardable|up" | sort "-type,-address" | join "address" " " }}"#,
+        r#"{{ GetAllInterfaces | include "flags" "forwardable|loopback|up" | sort "-type,-address" | join "address" " " }}"#,
         r#"{{ . | include "rfc" "1918" | offset -2 | limit 1 | attr "string" }}"#,
         r#"{{ GetDefaultInterfaces | unique "name" | math "network" "-2" | attr "address" }}"#,
         r#"{{ GetPrivateInterfaces | math "address" "+256" | attr "address" }}"#,
@@ -69,15 +69,15 @@ fn pipelines() {
     check(
         &templates,
         expect![[r#"
-        "127.0.0.1 10.1.2.7"
-        "eth0,eth1,eth2"
-        "fd00::7 172.17.0.1 93.184.216.34 10.1.2.7"
-        "10.1.2.7/24"
-        "10.1.2.254"
-        "10.1.3.7"
-        "10.1.0.0/16"
-        "eth1=93.184.216.46"
-    "#]],
+            "10.1.2.7 127.0.0.1"
+            "eth0,eth1,eth2"
+            "fd00::7 ::1 192.168.0.9 172.17.0.1 127.0.0.1 93.184.216.34 10.1.2.7"
+            "10.1.2.7/24"
+            "10.1.2.254"
+            "10.1.3.7"
+            "10.1.0.0/16"
+            "eth1=93.184.216.46"
+        "#]],
     );
 }
 
