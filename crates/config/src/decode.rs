@@ -1,6 +1,7 @@
 //! Checks one document against the key tables, and gives its settings.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use tribune_hcl::{self as hcl, Entry, Node, Span};
 
@@ -181,13 +182,14 @@ impl Decoder<'_> {
         let labelled = self.document.source.text[entry.key_span.clone()].starts_with('"')
             && self.document.format == Format::Hcl
             && matches!(entry.node.value, hcl::Value::Object(_));
-        let fix = match suggest::for_key(table, prefix, &entry.key) {
+        // The search is slow, so it waits until the finding is kept.
+        let fix = fmt::from_fn(|f| match suggest::for_key(table, prefix, &entry.key) {
             _ if labelled && table.get("name").is_some() => {
-                format!("this block takes no label; write `name = {:?}` inside it", entry.key)
+                write!(f, "this block takes no label; write `name = {:?}` inside it", entry.key)
             }
-            Some(fix) => fix,
-            None => "remove it; docs/configuration.md lists every key".to_owned(),
-        };
+            Some(fix) => f.write_str(&fix),
+            None => f.write_str("remove it; docs/configuration.md lists every key"),
+        });
         let message = format!("unknown key `{prefix}{}`", entry.key.escape_debug());
         self.findings.error(&self.at(&entry.key_span), message, fix);
     }

@@ -50,7 +50,8 @@ fn read_file(
     findings: &mut Findings,
 ) -> Option<Document> {
     let name = path.display().to_string();
-    let format = format.or(match path.extension().and_then(|extension| extension.to_str()) {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    let format = format.or(match extension.to_str() {
         Some("hcl") => Some(Format::Hcl),
         Some("json") => Some(Format::Json),
         _ => None,

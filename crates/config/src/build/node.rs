@@ -53,7 +53,7 @@ impl Builder<'_> {
     }
 
     fn node_id(&mut self) -> NodeId {
-        let Some(id) = self.settings.text("node_id") else {
+        let Some(id) = self.settings.text("node_id").map(str::trim) else {
             let from_host = self.settings.bool("disable_host_node_id") == Some(false);
             return if from_host { NodeId::FromHost } else { NodeId::Random };
         };
@@ -65,8 +65,10 @@ impl Builder<'_> {
     }
 
     fn datacenter(&mut self) -> String {
-        let name = self.settings.text("datacenter").unwrap_or("dc1").to_lowercase();
-        if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
+        let name = self.settings.text("datacenter").unwrap_or("dc1").trim().to_lowercase();
+        if name.is_empty()
+            || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+        {
             let message = format!("`datacenter` cannot be {name:?}");
             self.findings.error(
                 self.settings.at("datacenter"),
@@ -77,7 +79,7 @@ impl Builder<'_> {
         if let Some(primary) = self
             .settings
             .text("primary_datacenter")
-            .filter(|primary| primary.to_lowercase() != name)
+            .filter(|primary| primary.trim().to_lowercase() != name)
         {
             self.findings.cannot_start(
                 self.settings.at("primary_datacenter"),

@@ -126,7 +126,8 @@ fn claim(
     findings: &mut Findings,
 ) {
     if let Some(first) = taken.insert(id.to_owned(), at.clone()) {
-        let fix = format!("give it an `id` of its own; the other is at {first}");
+        // Finding the other's line takes a pass over its file, so leave that until the finding is kept.
+        let fix = format_args!("give it an `id` of its own; the other is at {first}");
         findings.error(at, format!("two {what}s have the ID {id:?}"), fix);
     }
 }

@@ -257,6 +257,7 @@ static KEYS: &[Key] = &[
     key("acl.tokens.config_file_service_registration", Text, NO_ACLS),
     key("acl.tokens.dns", Text, NO_ACLS),
     key("acl.disabled_ttl", Duration, CONSUL_IGNORES),
+    key("acl_disabled_ttl", Duration, CONSUL_IGNORES),
     key("acl_enforce_version_8", Bool, CONSUL_IGNORES),
     // TLS
     key("tls.defaults.ca_file", Text, FOR_CHECKS),
@@ -338,6 +339,7 @@ static KEYS: &[Key] = &[
     key("segments", Opaque, TENANCY),
     key("segment_limit", COUNT, ENTERPRISE),
     key("read_replica", Bool, ENTERPRISE),
+    key("snapshot_agent", Opaque, ENTERPRISE),
     key("license_path", Text, ENTERPRISE),
     key("audit.enabled", Bool, ENTERPRISE),
     key("audit.sink", Opaque, ENTERPRISE),

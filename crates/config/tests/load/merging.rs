@@ -1,7 +1,8 @@
 //! Which sources are read, and which wins.
 
+use clap::{Arg, Args, Command};
 use expect_test::expect;
-use tribune_config::Config;
+use tribune_config::{AgentFlags, Config};
 
 use crate::machine::{Machine, summary};
 
@@ -73,7 +74,7 @@ fn the_same_settings_however_they_are_written() {
         ),
         ("a.hcl", r#"{"log_level": "warning", "ports": {"http": 1,}, "node_meta": {"Rack": "a"}}"#),
         (
-            "a.json",
+            "A.JSON",
             r#"{"log_level": "warn", "ports": [{"http": 1.0, "dns": null}], "node_meta": [{"Rack": "a"}]}"#,
         ),
     ] {
@@ -107,4 +108,15 @@ fn files_that_cannot_be_read() {
         Error cannot read nowhere: entity not found; check the path and its permissions
     "#]]
     .assert_eq(&summary(&loaded));
+}
+
+#[test]
+fn every_flag_sets_a_key_that_exists() {
+    let command = AgentFlags::augment_args(Command::new("agent"));
+    for flag in
+        command.get_arguments().filter_map(Arg::get_long).filter(|flag| *flag != "config-format")
+    {
+        let found = summary(&Machine::new().load(&["--dev", &format!("--{flag}=1")]));
+        assert!(!found.contains("unknown"), "{found}");
+    }
 }

@@ -57,7 +57,10 @@ fn keys_that_act_through_another() {
         config("limits { http_max_conns_per_client = -1 }").limits.http_max_conns_per_client,
         None
     );
-    assert_eq!(config("primary_datacenter = \"DC1\"").node.datacenter, "dc1");
+    assert_eq!(
+        config(r#"datacenter = " East" primary_datacenter = "EAST ""#).node.datacenter,
+        "east"
+    );
 }
 
 #[test]
