@@ -114,9 +114,9 @@ impl fmt::Display for GoDuration {
         let nanos = self.0.as_nanos();
         match nanos {
             0 => f.write_str("0s"),
-            ..MICROSECOND => write!(f, "{nanos}ns"),
-            ..MILLISECOND => decimal(f, nanos, MICROSECOND, "\u{b5}s"),
-            ..SECOND => decimal(f, nanos, MILLISECOND, "ms"),
+            1..MICROSECOND => write!(f, "{nanos}ns"),
+            MICROSECOND..MILLISECOND => decimal(f, nanos, MICROSECOND, "\u{b5}s"),
+            MILLISECOND..SECOND => decimal(f, nanos, MILLISECOND, "ms"),
             _ => {
                 if nanos >= HOUR {
                     write!(f, "{}h", nanos / HOUR)?;

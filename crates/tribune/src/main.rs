@@ -1,3 +1,31 @@
-//! Service discovery, health checks and key/value storage, compatible with Consul.
+//! The `tribune` command.
 
-fn main() {}
+mod cli;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Service discovery, health checks and key/value storage, compatible with Consul
+#[derive(Parser)]
+#[command(next_display_order = None)]
+enum Command {
+    #[command(flatten)]
+    Client(Box<cli::ClientCommand>),
+    /// Prints the line that turns on completion in a shell
+    Completion(cli::Completion),
+    /// Prints the version
+    Version(cli::Version),
+}
+
+fn main() -> ExitCode {
+    match cli::parse() {
+        Ok(Command::Client(command)) => cli::finish(command.run()),
+        Ok(Command::Completion(command)) => cli::finish(command.run()),
+        Ok(Command::Version(command)) => cli::finish(command.run()),
+        Err(code) => code,
+    }
+}

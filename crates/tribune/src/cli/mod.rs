@@ -1,0 +1,108 @@
+//! The command line, and the commands that talk to a running agent.
+
+mod api;
+mod catalog;
+mod completion;
+mod control;
+mod event;
+mod invocation;
+mod kv;
+mod lock;
+mod maint;
+mod members;
+mod output;
+mod services;
+mod signals;
+mod version;
+mod watch;
+
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::Subcommand;
+
+pub use completion::Completion;
+pub use invocation::{parse, program_name};
+pub use version::Version;
+
+use self::api::AgentFlags;
+
+/// What a shell reports for a program that SIGPIPE ended, as it ends Consul.
+const BROKEN_PIPE: u8 = 141;
+
+type Outcome = anyhow::Result<ExitCode>;
+
+const SUCCESS: Outcome = Ok(ExitCode::SUCCESS);
+
+#[derive(Subcommand)]
+pub enum ClientCommand {
+    /// Lists datacenters, nodes and services
+    #[command(subcommand)]
+    Catalog(catalog::Catalog),
+    /// Fires an event across the datacenter
+    Event(event::Event),
+    /// Shows an agent's statistics
+    Info(control::Info),
+    /// Reads and writes the key/value store
+    #[command(subcommand)]
+    Kv(kv::Kv),
+    /// Makes an agent leave the datacenter and stop
+    Leave(AgentFlags),
+    /// Runs a command while holding a lock or a place in a semaphore
+    Lock(lock::LockCommand),
+    /// Shows or changes the maintenance mode of a node or service
+    Maint(maint::Maint),
+    /// Lists the agents in the datacenter
+    Members(members::Members),
+    /// Streams an agent's log
+    Monitor(control::Monitor),
+    /// Makes an agent read its configuration again
+    Reload(AgentFlags),
+    /// Registers and deregisters an agent's services
+    #[command(subcommand)]
+    Services(services::Services),
+    /// Runs a command whenever something changes, or prints it once
+    Watch(watch::Watch),
+}
+
+impl ClientCommand {
+    pub fn run(self) -> Outcome {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.context("Error starting")?;
+        let outcome = runtime.block_on(self.dispatch());
+        // Dropping it would wait for a name lookup that has been given up on.
+        runtime.shutdown_background();
+        outcome
+    }
+
+    async fn dispatch(self) -> Outcome {
+        match self {
+            Self::Catalog(command) => command.run().await,
+            Self::Event(command) => command.run().await,
+            Self::Info(command) => command.run().await,
+            Self::Kv(command) => command.run().await,
+            Self::Leave(agent) => control::leave(agent).await,
+            Self::Lock(command) => command.run().await,
+            Self::Maint(command) => command.run().await,
+            Self::Members(command) => command.run().await,
+            Self::Monitor(command) => command.run().await,
+            Self::Reload(agent) => control::reload(agent).await,
+            Self::Services(command) => command.run().await,
+            Self::Watch(command) => command.run().await,
+        }
+    }
+}
+
+/// Reports a command's failure, with its fix if one is known, and gives the exit code.
+pub fn finish(outcome: Outcome) -> ExitCode {
+    outcome.unwrap_or_else(|error| {
+        if error.is::<output::Closed>() {
+            return ExitCode::from(BROKEN_PIPE);
+        }
+        output::warn(format_args!("{error:#}"));
+        if let Some(advice) = api::advice(&error) {
+            output::warn(advice);
+        }
+        ExitCode::FAILURE
+    })
+}
