@@ -132,3 +132,18 @@ pub struct ExternalCheck {
     #[serde(skip_serializing_if = "is_default")]
     pub session_name: String,
 }
+
+impl ExternalCheck {
+    /// The `Type` of a check that states none.
+    pub fn kind(&self) -> &'static str {
+        let kinds = [
+            ("http", &self.http),
+            ("tcp", &self.tcp),
+            ("udp", &self.udp),
+            ("grpc", &self.grpc),
+            ("h2ping", &self.h2ping),
+        ];
+        let probed = kinds.into_iter().find(|(_, target)| !target.is_empty());
+        probed.map_or(if self.ttl.is_zero() { "" } else { "ttl" }, |(kind, _)| kind)
+    }
+}

@@ -39,6 +39,7 @@ pub use node::*;
 pub use prepared::*;
 pub use query::*;
 pub use request::*;
+pub use selectors::compile_filter;
 pub use service::*;
 pub use session::*;
 pub use settings::*;

@@ -1,11 +1,18 @@
 //! The fields that `?filter` can name, for each kind of row.
 
-use tribune_filter::{selectable, selectable_as_text};
+use tribune_filter::{Filter, Selectable, selectable, selectable_as_text};
 
 use crate::{
-    Check, Instance, Locality, Member, Node, Placement, PlainKind, Service, ServiceAddress,
+    Check, Error, Result, Instance, Locality, Member, Node, Placement, PlainKind, Service, ServiceAddress,
     ServicePort, Status, Weights,
 };
+
+/// Compiles a `?filter` for rows of type `T`. A blank one matches every row.
+pub fn compile_filter<T: Selectable>(text: &str) -> Result<Filter<T>> {
+    Filter::compile(text).map_err(|error| {
+        Error::Rejected(format!("Failed to create boolean expression evaluator: {error}"))
+    })
+}
 
 selectable_as_text!(Status);
 selectable_as_text!(PlainKind);

@@ -1,1 +1,62 @@
 //! The replicated state machine: commands in, a new state and changed topics out.
+//!
+//! A [`State`] is immutable in effect: cloning is constant time, so one writer applies commands
+//! and publishes each new root, and readers and snapshots take no lock. Nothing here reads a
+//! clock or rolls a die; the leader puts both into the [`Command`].
+
+mod admit;
+mod command;
+mod history;
+mod read;
+mod snapshot;
+mod tables;
+mod template;
+mod write;
+
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use tribune_model::{Index, NodeCoordinate, NodeName};
+
+pub use admit::{Admission, admit, admit_txn};
+pub use command::{Authority, Change, Command, decode_outcome, encode_outcome};
+pub use history::Topic;
+pub use read::Reading;
+pub use write::Applied;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct State {
+    history: history::History,
+    catalog: tables::Catalog,
+    kv: tables::Kv,
+    sessions: tables::Sessions,
+    queries: tables::Queries,
+    coordinates: OrdMap<NodeName, Arc<NodeCoordinate>>,
+    authority: Option<Arc<Authority>>,
+}
+
+impl State {
+    /// The index of the last change to anything.
+    pub fn index(&self) -> Index {
+        self.history.index
+    }
+
+    pub fn has_authority(&self) -> bool {
+        self.authority.is_some()
+    }
+
+    pub fn usage(&self) -> Usage {
+        Usage {
+            nodes: self.catalog.node_count(),
+            service_instances: self.catalog.service_count(),
+            kv_entries: self.kv.len(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Usage {
+    pub nodes: usize,
+    pub service_instances: usize,
+    pub kv_entries: usize,
+}

@@ -1,0 +1,72 @@
+//! What goes into the log, and how it is written there.
+
+use std::io;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use tribune_model::{CaRoots, Index, Outcome, Request, Result};
+
+/// The first byte of every command. Raise it when an older `apply` would misread one.
+const COMMAND_FORMAT: u8 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Command {
+    /// The leader's clock, in milliseconds since the Unix epoch.
+    pub now_ms: u64,
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Change {
+    /// A request that has been through [`crate::admit`].
+    Request(Request),
+    /// Forgets deletions up to this index, and lock delays that have run out.
+    Prune { up_to: Index },
+    /// Installs the mesh's first root. Does nothing if there is one.
+    InitializeAuthority(Box<Authority>),
+}
+
+/// The mesh's certificate authority.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Authority {
+    pub roots: CaRoots,
+    /// Of the active root, as PEM.
+    pub private_key: String,
+}
+
+impl std::fmt::Debug for Authority {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Authority").field("roots", &self.roots).finish_non_exhaustive()
+    }
+}
+
+impl Command {
+    pub fn encode(&self) -> io::Result<Bytes> {
+        let mut bytes = vec![COMMAND_FORMAT];
+        rmp_serde::encode::write_named(&mut bytes, self).map_err(io::Error::other)?;
+        Ok(bytes.into())
+    }
+
+    pub fn decode(bytes: &[u8]) -> io::Result<Self> {
+        match bytes {
+            [COMMAND_FORMAT, body @ ..] => rmp_serde::from_slice(body).map_err(io::Error::other),
+            [format, ..] => Err(unknown_format("a log entry", *format, COMMAND_FORMAT)),
+            [] => Err(io::Error::other("a log entry is empty")),
+        }
+    }
+}
+
+pub(crate) fn unknown_format(what: &str, found: u8, known: u8) -> io::Error {
+    io::Error::other(format!(
+        "{what} has format {found}, and this tribune reads format {known}: a newer version wrote \
+         it, so upgrade this one"
+    ))
+}
+
+pub fn encode_outcome(outcome: &Result<Outcome>) -> io::Result<Bytes> {
+    rmp_serde::to_vec_named(outcome).map(Bytes::from).map_err(io::Error::other)
+}
+
+pub fn decode_outcome(bytes: &[u8]) -> io::Result<Result<Outcome>> {
+    rmp_serde::from_slice(bytes).map_err(io::Error::other)
+}

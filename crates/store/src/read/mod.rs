@@ -1,0 +1,133 @@
+//! Answering a query, and noting which topics the answer rests on.
+
+mod catalog;
+mod nearness;
+mod prepared;
+
+use std::sync::Arc;
+
+use tribune_model::{Answer, Error, Index, Query, Result, Session, SessionScope};
+
+use crate::{State, Topic};
+
+#[derive(Debug)]
+pub struct Reading {
+    pub answer: Answer,
+    /// The answer holds until one of these changes.
+    pub topics: Vec<Topic>,
+    /// When one of them last did.
+    pub index: Index,
+}
+
+impl State {
+    pub fn read(&self, query: &Query) -> Result<Reading> {
+        let mut reader = Reader { state: self, topics: Vec::new() };
+        let answer = reader.answer(query)?;
+        Ok(Reading { answer, index: self.last_change(&reader.topics), topics: reader.topics })
+    }
+
+    pub fn session(&self, id: &str) -> Option<&Arc<Session>> {
+        self.sessions.get(id)
+    }
+
+    pub fn sessions(&self) -> impl Iterator<Item = &Arc<Session>> {
+        self.sessions.all()
+    }
+}
+
+struct Reader<'a> {
+    state: &'a State,
+    topics: Vec<Topic>,
+}
+
+impl Reader<'_> {
+    fn rests_on(&mut self, topics: impl IntoIterator<Item = Topic>) {
+        self.topics.extend(topics);
+    }
+
+    fn answer(&mut self, query: &Query) -> Result<Answer> {
+        let state = self.state;
+        Ok(match query {
+            Query::Nodes(selection) => Answer::Nodes(self.nodes(selection)?),
+            Query::Node(name) => Answer::Nodes(self.node(name).into_iter().collect()),
+            Query::NodeServices { node, filter } => {
+                Answer::NodeServices(self.node_services(node, filter)?)
+            }
+            Query::Services(selection) => Answer::ServiceTags(self.service_tags(selection)?),
+            Query::Placements { service, tags, selection } => {
+                Answer::Placements(self.placements(service, tags, selection)?)
+            }
+            Query::Instances { service, tags, worst, selection } => {
+                Answer::Instances(self.instances(service, tags, *worst, selection)?)
+            }
+            Query::Checks(scope, selection) => Answer::Checks(self.checks(scope, selection)?),
+            Query::AddressOwner(address) => Answer::AddressOwner(self.address_owner(*address)),
+            Query::Key(key) => {
+                self.rests_on([Topic::Key(key.as_str().into())]);
+                Answer::Entries(state.kv.get(key).cloned().into_iter().collect())
+            }
+            Query::Tree(prefix) => {
+                self.rests_on([Topic::Prefix(prefix.as_str().into())]);
+                Answer::Entries(state.kv.tree(prefix).cloned().collect())
+            }
+            Query::Keys { prefix, separator } => Answer::Keys(self.keys(prefix, separator)),
+            Query::Sessions(scope) => Answer::Sessions(self.sessions(scope)),
+            Query::PreparedQueries(None) => {
+                self.rests_on([Topic::Queries]);
+                Answer::PreparedQueries(state.queries.all().cloned().collect())
+            }
+            Query::PreparedQueries(Some(id)) => {
+                self.rests_on([Topic::Query(id.as_str().into())]);
+                Answer::PreparedQueries(state.queries.get(id).cloned().into_iter().collect())
+            }
+            Query::Explain(name) => Answer::PreparedQueries(self.explain(name)?.into_iter().collect()),
+            Query::Execute { name, source } => Answer::QueryResult(self.execute(name, source)?),
+            Query::Coordinates(node) => {
+                self.rests_on([Topic::Coordinates]);
+                Answer::Coordinates(match node {
+                    Some(node) => state.coordinates.get(node).cloned().into_iter().collect(),
+                    None => state.coordinates.values().cloned().collect(),
+                })
+            }
+            Query::CaRoots => {
+                self.rests_on([Topic::Authority]);
+                let authority = state.authority.as_ref().ok_or_else(|| {
+                    Error::Rejected(
+                        "Connect must be enabled in order to use this endpoint: set \
+                         connect.enabled = true on the servers"
+                            .into(),
+                    )
+                })?;
+                Answer::CaRoots(Arc::new(authority.roots.clone()))
+            }
+        })
+    }
+
+    fn keys(&mut self, prefix: &str, separator: &str) -> Vec<String> {
+        self.rests_on([Topic::Prefix(prefix.into())]);
+        let mut keys: Vec<String> = Vec::new();
+        for entry in self.state.kv.tree(prefix) {
+            let found = entry.key[prefix.len()..].find(separator).filter(|_| !separator.is_empty());
+            let end = found.map_or(entry.key.len(), |at| prefix.len() + at + separator.len());
+            if keys.last().is_none_or(|last| *last != entry.key[..end]) {
+                keys.push(entry.key[..end].to_owned());
+            }
+        }
+        keys
+    }
+
+    fn sessions(&mut self, scope: &SessionScope) -> Vec<Arc<Session>> {
+        let sessions = &self.state.sessions;
+        let (topic, found) = match scope {
+            SessionScope::All => (Topic::Sessions, sessions.all().cloned().collect()),
+            SessionScope::Node(node) => {
+                (Topic::NodeSessions(node.clone()), sessions.on(node).cloned().collect())
+            }
+            SessionScope::Id(id) => {
+                (Topic::Session(id.as_str().into()), sessions.get(id).cloned().into_iter().collect())
+            }
+        };
+        self.rests_on([topic]);
+        found
+    }
+}

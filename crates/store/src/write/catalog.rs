@@ -1,0 +1,123 @@
+//! Registering and removing nodes and services.
+
+use std::sync::Arc;
+
+use tribune_model::{
+    AGENT_ALIVE_CHECK, Check, Error, Node, NodeName, Registration, Result, Service, Status,
+};
+
+use super::{Draft, Revision, missing_node};
+use crate::Topic;
+
+impl Draft {
+    pub(super) fn register(&mut self, registration: Registration) -> Result<()> {
+        let Registration { node, skip_node_update, service, checks } = registration;
+        let name = node.key();
+        if !skip_node_update || self.state.catalog.node(&name).is_none() {
+            self.put_node(node)?;
+        }
+        if let Some(service) = service {
+            self.put_service(&name, service)?;
+        }
+        checks.into_iter().try_for_each(|check| self.put_check(check).map(drop))
+    }
+
+    pub(super) fn put_node(&mut self, node: Node) -> Result<Arc<Node>> {
+        let name = node.key();
+        self.refuse_taken_name(&node)?;
+        let same_id = self.state.catalog.node_by_id(&node.id).cloned();
+        if let Some(renamed) = same_id.as_ref().filter(|known| known.key() != name) {
+            self.delete_node(&renamed.key());
+        }
+        let node = match self.revise(same_id.as_ref().or(self.state.catalog.node(&name)), node) {
+            Revision::Same(node) => return Ok(node),
+            Revision::Changed(node) => node,
+        };
+        self.state.catalog.insert_node(node.clone());
+        let services = self.state.catalog.services_on(&name);
+        self.touched.extend(services.map(|service| Topic::Service(service.key())));
+        self.touch([Topic::Nodes, Topic::Node(name)]);
+        Ok(node)
+    }
+
+    /// A name belongs to its node's ID for as long as that node's agent is alive.
+    fn refuse_taken_name(&self, node: &Node) -> Result<()> {
+        let catalog = &self.state.catalog;
+        let name = node.key();
+        let Some(holder) = catalog.node(&name) else { return Ok(()) };
+        let rivals = !node.id.is_empty()
+            && !holder.id.is_empty()
+            && !holder.id.eq_ignore_ascii_case(&node.id);
+        let alive = catalog.check(&name, AGENT_ALIVE_CHECK);
+        if rivals && alive.is_some_and(|check| check.status != Status::Critical) {
+            return Err(Error::Rejected(format!(
+                "Node name {} is reserved by node {} at {}, which is alive: choose another name",
+                node.name, holder.id, holder.address
+            )));
+        }
+        Ok(())
+    }
+
+    pub(super) fn delete_node(&mut self, node: &NodeName) {
+        if self.state.catalog.node(node).is_none() {
+            return;
+        }
+        let before = self.state.clone();
+        for session in before.sessions.on(node) {
+            self.end_session(&session.id);
+        }
+        for service in before.catalog.services_on(node) {
+            self.delete_service(node, &service.id);
+        }
+        for check in before.catalog.checks_of(node, "") {
+            self.delete_check(node, &check.id);
+        }
+        if self.state.coordinates.remove(node).is_some() {
+            self.touch([Topic::Coordinates]);
+        }
+        self.state.catalog.remove_node(node);
+        self.touch([Topic::Nodes, Topic::Node(node.clone())]);
+    }
+
+    pub(super) fn put_service(&mut self, node: &NodeName, service: Service) -> Result<Arc<Service>> {
+        self.state.catalog.node(node).ok_or_else(|| missing_node(node.as_str()))?;
+        let old = self.state.catalog.service(node, &service.id).cloned();
+        let service = match self.revise(old.as_ref(), service) {
+            Revision::Same(service) => return Ok(service),
+            Revision::Changed(service) => service,
+        };
+        self.state.catalog.insert_service(node, service.clone());
+        for version in old.iter().chain([&service]) {
+            self.touch_service(node, version);
+        }
+        if old.is_none_or(|old| old.name != service.name || old.tags != service.tags) {
+            self.touch([Topic::ServiceTags]);
+            // Checks carry a copy of their service's name and tags.
+            let checks: Vec<_> = self.state.catalog.checks_of(node, &service.id).cloned().collect();
+            for check in checks {
+                self.put_check(Check::clone(&check))?;
+            }
+        }
+        Ok(service)
+    }
+
+    pub(super) fn delete_service(&mut self, node: &NodeName, id: &str) {
+        let Some(service) = self.state.catalog.remove_service(node, id) else { return };
+        let checks: Vec<_> = self.state.catalog.checks_of(node, id).cloned().collect();
+        for check in checks {
+            self.delete_check(node, &check.id);
+        }
+        self.touch_service(node, &service);
+        self.touch([Topic::ServiceTags]);
+    }
+
+    fn touch_service(&mut self, node: &NodeName, service: &Service) {
+        let name = service.key();
+        self.touch([
+            Topic::Services,
+            Topic::Node(node.clone()),
+            Topic::Service(name.clone()),
+            Topic::ServiceChecks(name),
+        ]);
+    }
+}

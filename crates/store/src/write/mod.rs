@@ -1,0 +1,164 @@
+//! Applying a command: all of it under one index, or none of it.
+
+mod catalog;
+mod checks;
+mod kv;
+mod queries;
+mod sessions;
+mod txn;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tribune_model::{
+    Check, Error, Index, KvEntry, Node, NodeCoordinate, NodeName, Outcome, PreparedQuery, Request,
+    Result, Service, TxnOp, TxnOutcome,
+};
+
+use crate::{Authority, Change, Command, State, Topic};
+
+#[derive(Debug, PartialEq)]
+pub struct Applied {
+    pub outcome: Result<Outcome>,
+    /// Empty if nothing changed; then no index did either.
+    pub topics: BTreeSet<Topic>,
+}
+
+impl State {
+    pub fn apply(&mut self, command: Command) -> Applied {
+        let mut draft = Draft::of(self, command.now_ms);
+        let outcome = match command.change {
+            Change::Request(request) => draft.request(request),
+            Change::Prune { up_to } => Ok(draft.prune(up_to)),
+            Change::InitializeAuthority(authority) => Ok(draft.initialize_authority(*authority)),
+        };
+        if matches!(outcome, Err(_) | Ok(Outcome::Declined | Outcome::Txn(Err(_)))) {
+            return Applied { outcome, topics: BTreeSet::new() };
+        }
+        *self = draft.state;
+        if !draft.touched.is_empty() {
+            self.record(draft.index, draft.touched.iter());
+        }
+        Applied { outcome, topics: draft.touched }
+    }
+
+    /// Runs a transaction and keeps none of it, which suits one that only reads.
+    pub fn evaluate(&self, ops: Vec<TxnOp>) -> TxnOutcome {
+        Draft::of(self, 0).txn(ops)
+    }
+}
+
+/// The next state, while it is being written. Dropping it is the rollback.
+struct Draft {
+    state: State,
+    index: Index,
+    now_ms: u64,
+    touched: BTreeSet<Topic>,
+}
+
+impl Draft {
+    fn of(state: &State, now_ms: u64) -> Self {
+        Self { state: state.clone(), index: state.index() + 1, now_ms, touched: BTreeSet::new() }
+    }
+
+    fn touch(&mut self, topics: impl IntoIterator<Item = Topic>) {
+        self.touched.extend(topics);
+    }
+
+    fn request(&mut self, request: Request) -> Result<Outcome> {
+        match request {
+            Request::Register(registration) => self.register(*registration)?,
+            Request::DeregisterNode(node) => self.delete_node(&node),
+            Request::DeregisterService { node, id } => self.delete_service(&node, &id),
+            Request::DeregisterCheck { node, id } => self.delete_check(&node, &id),
+            Request::Kv(op) => return self.lone_kv(op),
+            Request::Txn(ops) => return Ok(Outcome::Txn(self.txn(ops))),
+            Request::CreateSession(session) => {
+                return self.create_session(*session).map(Outcome::Created);
+            }
+            Request::DestroySession(id) => self.end_session(&id),
+            Request::CreateQuery(query) => return self.put_query(*query).map(Outcome::Created),
+            Request::UpdateQuery(query) => self.update_query(*query)?,
+            Request::DeleteQuery(id) => self.delete_query(&id)?,
+            Request::UpdateCoordinate(coordinate) => self.put_coordinate(*coordinate),
+        }
+        Ok(Outcome::Done)
+    }
+
+    /// A coordinate may arrive after its node has gone; then it is dropped.
+    fn put_coordinate(&mut self, coordinate: NodeCoordinate) {
+        let node = NodeName::new(&coordinate.node);
+        let unchanged = self.state.coordinates.get(&node).is_some_and(|old| **old == coordinate);
+        if self.state.catalog.node(&node).is_some() && !unchanged {
+            self.state.coordinates.insert(node, Arc::new(coordinate));
+            self.touch([Topic::Coordinates]);
+        }
+    }
+
+    fn prune(&mut self, up_to: Index) -> Outcome {
+        let pending = self.state.kv.lock_delays.iter().filter(|(_, until)| **until > self.now_ms);
+        self.state.kv.lock_delays = pending.map(|(key, until)| (key.clone(), *until)).collect();
+        // No answer changes, so nobody is woken. But indexes do, and caches must notice.
+        if self.state.forget_deletions(up_to) {
+            self.state.record(self.index, [].iter());
+        }
+        Outcome::Done
+    }
+
+    fn initialize_authority(&mut self, mut authority: Authority) -> Outcome {
+        if self.state.authority.is_none() {
+            for root in &mut authority.roots.roots {
+                (root.create_index, root.modify_index) = (self.index, self.index);
+            }
+            self.state.authority = Some(Arc::new(authority));
+            self.touch([Topic::Authority]);
+        }
+        Outcome::Done
+    }
+
+    /// `new` with its indexes set, or the old record itself if nothing else differs.
+    fn revise<T: Record>(&self, old: Option<&Arc<T>>, mut new: T) -> Revision<T> {
+        let (created, modified) = old.map_or((self.index, self.index), |old| old.indexes());
+        new.set_indexes(created, modified);
+        if let Some(old) = old.filter(|old| ***old == new) {
+            return Revision::Same(old.clone());
+        }
+        new.set_indexes(created, self.index);
+        Revision::Changed(Arc::new(new))
+    }
+}
+
+enum Revision<T> {
+    Same(Arc<T>),
+    Changed(Arc<T>),
+}
+
+/// Whatever has a `CreateIndex` and a `ModifyIndex`.
+trait Record: PartialEq {
+    fn indexes(&self) -> (Index, Index);
+    fn set_indexes(&mut self, created: Index, modified: Index);
+}
+
+macro_rules! records {
+    ($($record:ty),+) => {$(
+        impl Record for $record {
+            fn indexes(&self) -> (Index, Index) {
+                (self.create_index, self.modify_index)
+            }
+
+            fn set_indexes(&mut self, created: Index, modified: Index) {
+                (self.create_index, self.modify_index) = (created, modified);
+            }
+        }
+    )+};
+}
+records!(Node, Service, Check, KvEntry, PreparedQuery);
+
+/// Whether a compare-and-set that expects `index` may go ahead. 0 expects no record.
+fn is_current<T: Record>(record: Option<&Arc<T>>, index: Index) -> bool {
+    record.map_or(0, |record| record.indexes().1) == index
+}
+
+fn missing_node(node: &str) -> Error {
+    Error::Rejected(format!("Missing node registration: register node {node:?} first"))
+}
