@@ -1,1 +1,135 @@
 //! A node's own services and checks, kept on disk and reconciled to the catalog.
+//!
+//! They are desired state: `registry` says what should exist, `run` keeps each check's `health`
+//! current, and `sync` brings the catalog into line with both.
+
+mod disk;
+mod edit;
+mod events;
+mod health;
+mod local;
+mod registry;
+mod run;
+mod state;
+mod sync;
+mod upkeep;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tribune_checks::Prober;
+use tribune_model::{CheckSpec, Node, Result, ServiceSpec};
+use tribune_seam::Cluster;
+
+/// All of it can change on reload.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub node: Node,
+    /// From the config files, as are `checks`.
+    pub services: Vec<ServiceSpec>,
+    pub checks: Vec<CheckSpec>,
+    pub policy: CheckPolicy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CheckPolicy {
+    pub scripts: Scripts,
+    /// How long a change to a check's output alone may wait before it reaches the catalog.
+    pub update_interval: Duration,
+    pub output_max_size: usize,
+    pub discard_output: bool,
+}
+
+/// Which script checks may run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scripts {
+    None,
+    FromConfig,
+    All,
+}
+
+/// A handle: clones are the same agent.
+#[derive(Clone)]
+pub struct Agent(Arc<Inner>);
+
+struct Inner {
+    state: Mutex<state::LocalState>,
+    /// The task behind each check. Holding this lock is the right to edit the registry.
+    runners: tokio::sync::Mutex<HashMap<String, AbortOnDropHandle<Option<()>>>>,
+    /// Held while changes go to the catalog, so that they arrive in order.
+    pushing: tokio::sync::Mutex<()>,
+    /// Wakes the task that saves results and pushes changes.
+    pending: Notify,
+    service_changes: watch::Sender<()>,
+    /// Ticks when a check's status changes, or a service or check comes or goes.
+    status_changes: watch::Sender<()>,
+    events: events::EventLog,
+    disk: Option<disk::Disk>,
+    cluster: Arc<dyn Cluster>,
+    prober: Prober,
+    tasks: TaskTracker,
+    stop: CancellationToken,
+}
+
+impl Agent {
+    /// Restores what `directory` holds, adds what the config defines, and starts the checks.
+    pub async fn start(
+        settings: Settings,
+        directory: Option<&Path>,
+        cluster: Arc<dyn Cluster>,
+        prober: Prober,
+    ) -> Result<Self> {
+        let disk = directory.map(disk::Disk::open).transpose()?;
+        let saved = disk.as_ref().map(disk::Disk::load).transpose()?.unwrap_or_default();
+        let agent = Self(Arc::new(Inner {
+            state: Mutex::new(state::LocalState::new(&settings, saved.results)),
+            runners: tokio::sync::Mutex::default(),
+            pushing: tokio::sync::Mutex::default(),
+            pending: Notify::new(),
+            service_changes: watch::Sender::default(),
+            status_changes: watch::Sender::default(),
+            events: events::EventLog::default(),
+            disk,
+            cluster,
+            prober,
+            tasks: TaskTracker::new(),
+            stop: CancellationToken::new(),
+        }));
+        agent.0.restore(saved.definitions, settings).await?;
+        agent.0.reconcile().await;
+        agent.0.tasks.spawn(agent.0.until_stopped(upkeep::serve(agent.0.clone())));
+        Ok(agent)
+    }
+
+    /// Adopts a new config. What it leaves unchanged is not disturbed.
+    pub async fn reload(&self, settings: Settings) -> Result<()> {
+        let Settings { node, services, checks, policy } = settings;
+        self.0.state.lock().reconfigure(node, policy);
+        self.0.edit(move |edit| {
+            edit.configure(services, checks);
+            Ok(())
+        }).await
+    }
+
+    /// Stops the checks, and with them any script that is running.
+    pub async fn shutdown(&self) {
+        self.0.stop.cancel();
+        self.0.tasks.close();
+        self.0.tasks.wait().await;
+        if let Err(error) = self.0.save_results().await {
+            tracing::warn!(%error, "failed to save check results");
+        }
+    }
+}
+
+impl Inner {
+    fn until_stopped<F: Future>(&self, task: F) -> impl Future<Output = Option<F::Output>> + use<F> {
+        self.stop.clone().run_until_cancelled_owned(task)
+    }
+}

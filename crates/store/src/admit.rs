@@ -17,7 +17,7 @@ use crate::template;
 pub struct Admission<'a> {
     pub datacenter: &'a str,
     pub session_ttl_min: Duration,
-    pub new_id: &'a dyn Fn() -> String,
+    pub new_id: fn() -> String,
 }
 
 fn reject<T>(reason: impl ToString) -> Result<T> {

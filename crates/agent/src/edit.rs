@@ -1,0 +1,91 @@
+//! Carrying out a change to the registry: first the disk, then memory, the checks and the catalog.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+use tribune_model::{Error, Result};
+
+use crate::disk::{self, Definitions, Disk};
+use crate::registry::{Edit, Source};
+use crate::{Inner, Settings, run};
+
+impl Inner {
+    /// Returns once the change is on disk and has been offered to the catalog.
+    pub(crate) async fn edit(
+        self: &Arc<Self>,
+        change: impl FnOnce(&mut Edit) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let this = self.clone();
+        // A task of its own, so that a client that hangs up cannot leave it half done.
+        let task = tokio::spawn(async move {
+            this.commit(change).await?;
+            this.pending.notify_one();
+            this.push().await;
+            Ok(())
+        });
+        task.await.map_err(|error| Error::Failed(error.to_string()))?
+    }
+
+    /// The first edit: what was on disk, and then the config over it.
+    pub(crate) async fn restore(self: &Arc<Self>, saved: Vec<Definitions>, settings: Settings) -> Result<()> {
+        let mut restored = Edit::default();
+        for Definitions { service, checks } in saved {
+            service.into_iter().for_each(|service| restored.put_service(service, Source::Api));
+            checks.into_iter().for_each(|check| restored.put_check(check, Source::Api));
+        }
+        // With these as the starting point, only the files that the config overrides are touched.
+        self.state.lock().registry = restored.registry;
+        self.commit(move |edit| {
+            edit.checks = restored.checks;
+            edit.configure(settings.services, settings.checks);
+            Ok(())
+        })
+        .await?;
+        let mut state = self.state.lock();
+        state.forget_orphaned_results();
+        // The first reconciliation finds what the catalog lacks.
+        state.unpushed = Default::default();
+        Ok(())
+    }
+
+    async fn commit(self: &Arc<Self>, change: impl FnOnce(&mut Edit) -> Result<()>) -> Result<()> {
+        let mut runners = self.runners.lock().await;
+        let before = self.state.lock().registry.clone();
+        let mut edit = Edit::of(before.clone());
+        change(&mut edit)?;
+        if edit.services.is_empty() && edit.checks.is_empty() {
+            return Ok(());
+        }
+        let files = disk::changed_files(&before, &edit);
+        self.on_disk(move |disk, _| disk.save_definitions(files)).await?;
+        self.state.lock().adopt(&edit, Instant::now());
+        for id in &edit.checks {
+            runners.remove(id);
+            runners.extend(edit.registry.checks.get(id).map(|check| (id.clone(), run::spawn(self, check))));
+        }
+        if !edit.services.is_empty() {
+            self.service_changes.send_replace(());
+        }
+        self.status_changes.send_replace(());
+        Ok(())
+    }
+
+    pub(crate) async fn save_results(self: &Arc<Self>) -> Result<()> {
+        if self.disk.is_none() {
+            self.state.lock().unsaved.clear();
+        }
+        self.on_disk(|disk, this| disk.save_results(&this.state)).await
+    }
+
+    async fn on_disk(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Disk, &Self) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        if self.disk.is_none() {
+            return Ok(());
+        }
+        let this = self.clone();
+        let task = tokio::task::spawn_blocking(move || this.disk.as_ref().map_or(Ok(()), |disk| work(disk, &this)));
+        task.await.map_err(|error| Error::Failed(error.to_string()))?
+    }
+}

@@ -1,0 +1,98 @@
+//! The agent as the HTTP API sees it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::watch;
+use tokio::time::Instant;
+use tribune_model::{
+    Check, CheckSpec, Error, Result, Service, ServiceSpec, Status, UserEvent, is_dns_label,
+};
+use tribune_seam::{ExistingChecks, Local};
+
+use crate::Agent;
+use crate::registry::Source;
+
+#[async_trait]
+impl Local for Agent {
+    fn services(&self) -> Vec<Arc<Service>> {
+        self.0.state.lock().registry.services.values().map(|entry| entry.value.clone()).collect()
+    }
+
+    fn service(&self, id: &str) -> Option<Arc<Service>> {
+        self.0.state.lock().registry.services.get(id).map(|entry| entry.value.clone())
+    }
+
+    fn checks(&self) -> Vec<Check> {
+        let state = self.0.state.lock();
+        state.registry.checks.values().map(|entry| state.latest(&entry.value)).collect()
+    }
+
+    fn checks_of(&self, service_id: &str) -> Vec<Check> {
+        self.0.state.lock().checks_affecting(service_id)
+    }
+
+    fn service_changes(&self) -> watch::Receiver<()> {
+        self.0.service_changes.subscribe()
+    }
+
+    async fn register_service(&self, spec: ServiceSpec, existing: ExistingChecks) -> Result<()> {
+        spec.checks.iter().try_for_each(|check| self.permit(check))?;
+        let service = &spec.service.name;
+        if !is_dns_label(service) && self.service(&spec.service.id).is_none() {
+            tracing::warn!(service, "the name may not be found over DNS: use at most 63 letters, digits and dashes");
+        }
+        self.0.edit(move |edit| {
+            edit.register_service(spec, Source::Api, existing);
+            Ok(())
+        }).await
+    }
+
+    async fn deregister_service(&self, id: &str) -> Result<()> {
+        let id = id.to_owned();
+        self.0.edit(move |edit| edit.deregister_service(&id)).await
+    }
+
+    async fn register_check(&self, spec: CheckSpec) -> Result<()> {
+        self.permit(&spec)?;
+        self.0.edit(move |edit| edit.register_check(spec, Source::Api)).await
+    }
+
+    async fn deregister_check(&self, id: &str) -> Result<()> {
+        let id = id.to_owned();
+        self.0.edit(move |edit| edit.deregister_check(&id)).await
+    }
+
+    async fn update_check(&self, id: &str, status: Status, output: String) -> Result<()> {
+        if self.0.state.lock().heartbeat(id, status, output, Instant::now())? {
+            self.0.announce_result();
+            let agent = self.0.clone();
+            // A task of its own, because a push that is abandoned halfway loses its changes.
+            tokio::spawn(async move { agent.push().await }).await.ok();
+        }
+        self.0.save_results().await
+    }
+
+    async fn set_maintenance(&self, service_id: Option<&str>, reason: Option<String>) -> Result<()> {
+        let service_id = service_id.map(String::from);
+        self.0.edit(move |edit| edit.set_maintenance(service_id.as_deref(), reason)).await
+    }
+
+    async fn fire_event(&self, event: UserEvent) -> Result<UserEvent> {
+        let node = self.0.state.lock().node.name.clone();
+        self.0.events.fire(event, &node, self.services().iter().map(AsRef::as_ref))
+    }
+
+    fn events(&self) -> watch::Receiver<Vec<Arc<UserEvent>>> {
+        self.0.events.recent.subscribe()
+    }
+}
+
+impl Agent {
+    fn permit(&self, check: &CheckSpec) -> Result<()> {
+        match self.0.state.lock().policy.scripts.refusal(Source::Api) {
+            Some(refusal) if check.is_script() => Err(Error::Rejected(refusal.into())),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Answers, shared by every reader and watcher of a query until one of its topics changes.
+//!
+//! Writes never touch the cache. An entry is checked when it is next used: at once if the store
+//! has not moved, and otherwise by looking up its topics.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
+use tribune_model::{Index, Query, Result};
+use tribune_seam::Shared;
+use tribune_store::{State, Topic};
+
+use crate::weight;
+
+const CAPACITY_BYTES: u64 = 64 << 20;
+/// Few, because an answer larger than one shard is never kept.
+const SHARDS: usize = 4;
+const EXPECTED_ENTRIES: usize = 4096;
+const REMEMBERED_INDEXES: usize = 8;
+
+pub(crate) struct ReplyCache(Cache<Query, Arc<Entry>, ByWeight>);
+
+pub(crate) struct Entry {
+    pub shared: Arc<Shared>,
+    pub topics: Vec<Topic>,
+    pub index: Index,
+    /// Earlier indexes that had this same answer. A client that holds one has missed nothing.
+    pub same_at: Vec<Index>,
+    /// The store's index when the entry was last known to be current.
+    checked_at: AtomicU64,
+    weight: u64,
+}
+
+#[derive(Clone)]
+struct ByWeight;
+
+impl Weighter<Query, Arc<Entry>> for ByWeight {
+    fn weight(&self, _: &Query, entry: &Arc<Entry>) -> u64 {
+        entry.weight
+    }
+}
+
+impl Default for ReplyCache {
+    fn default() -> Self {
+        let options = (OptionsBuilder::new().shards(SHARDS))
+            .estimated_items_capacity(EXPECTED_ENTRIES)
+            .weight_capacity(CAPACITY_BYTES)
+            .build()
+            .expect("the options are constants");
+        let (hasher, lifecycle) = (DefaultHashBuilder::default(), DefaultLifecycle::default());
+        Self(Cache::with_options(options, ByWeight, hasher, lifecycle))
+    }
+}
+
+impl ReplyCache {
+    /// The answer as of `state` or later, and whether it was already here.
+    pub fn answer(&self, state: &State, query: &Query) -> Result<(Arc<Entry>, bool)> {
+        let outdated = match self.0.get(query) {
+            Some(entry) if entry.is_current(state) => return Ok((entry, true)),
+            outdated => outdated,
+        };
+        let reading = state.read(query)?;
+        let weight = weight::of(query, &reading.answer);
+        let (shared, same_at) = match outdated.filter(|old| old.shared.answer == reading.answer) {
+            Some(old) => {
+                let indexes = [old.index].into_iter().chain(old.same_at.iter().copied());
+                (old.shared.clone(), indexes.take(REMEMBERED_INDEXES).collect())
+            }
+            None => (Shared::new(reading.answer), Vec::new()),
+        };
+        let (topics, index, checked_at) = (reading.topics, reading.index, state.index().into());
+        let entry = Arc::new(Entry { shared, topics, index, same_at, checked_at, weight });
+        self.0.insert(query.clone(), entry.clone());
+        Ok((entry, false))
+    }
+}
+
+impl Entry {
+    fn is_current(&self, state: &State) -> bool {
+        if self.checked_at.load(Ordering::Relaxed) >= state.index() {
+            return true;
+        }
+        let current = state.last_change(&self.topics) == self.index;
+        if current {
+            self.checked_at.fetch_max(state.index(), Ordering::Relaxed);
+        }
+        current
+    }
+
+    pub fn has_answer_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.shared, &other.shared) || self.shared.answer == other.shared.answer
+    }
+}

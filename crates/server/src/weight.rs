@@ -1,0 +1,75 @@
+//! Roughly how much memory a cached answer takes once it has been rendered.
+//!
+//! Each row counts for its field names and short values, plus the fields that users can make long.
+
+use std::hash::{Hash, Hasher};
+
+use tribune_model::{Answer, Check, Instance, Meta, Node, Query, Service};
+
+const ENTRY: usize = 512;
+const ROW: usize = 320;
+
+pub(crate) fn of(query: &Query, answer: &Answer) -> u64 {
+    (ENTRY + size(query) + rendered(answer)) as u64
+}
+
+fn rendered(answer: &Answer) -> usize {
+    match answer {
+        Answer::Nodes(nodes) => sum(nodes, |row| node(row)),
+        Answer::NodeServices(found) => {
+            sum(found, |found| node(&found.node) + sum(&found.services, |row| service(row)))
+        }
+        Answer::Placements(rows) => sum(rows, |row| node(&row.node) + service(&row.service)),
+        Answer::Instances(rows) => sum(rows, instance),
+        Answer::QueryResult(found) => sum(found.iter().flat_map(|found| &found.tiers).flatten(), instance),
+        Answer::Checks(rows) => sum(rows, |row| check(row)),
+        Answer::Entries(rows) => sum(rows, |row| ROW + row.key.len() + row.value.0.len() * 4 / 3),
+        // These own their text, so it is held once here and once rendered.
+        Answer::ServiceTags(tags) => 2 * size(tags) + 64 * tags.len(),
+        Answer::Keys(keys) => 2 * size(keys) + 32 * keys.len(),
+        Answer::Sessions(rows) => sum(rows, |row| ROW + size(&(&row.name, &row.node_checks))),
+        Answer::PreparedQueries(rows) => sum(rows, |row| 2 * ROW + size(&(&row.name, &row.service.tags))),
+        Answer::Coordinates(rows) => ROW * rows.len(),
+        Answer::CaRoots(ca) => sum(&ca.roots, |root| ROW + root.root_cert.len()),
+        Answer::AddressOwner(_) => ROW,
+    }
+}
+
+fn sum<T>(rows: impl IntoIterator<Item = T>, weigh: impl Fn(T) -> usize) -> usize {
+    rows.into_iter().map(weigh).sum()
+}
+
+fn node(node: &Node) -> usize {
+    ROW + size::<[&Option<Meta>; 2]>(&[&node.meta, &node.tagged_addresses])
+}
+
+fn service(service: &Service) -> usize {
+    ROW + size(&(&service.id, &service.tags, &service.meta))
+}
+
+fn check(check: &Check) -> usize {
+    ROW + size(&(&check.output, &check.notes, &check.service_tags))
+}
+
+fn instance(row: &Instance) -> usize {
+    node(&row.node) + service(&row.service) + sum(&row.checks, |row| check(row))
+}
+
+/// The bytes in a value's text and numbers. `Hash` visits exactly those, and copies none.
+fn size<T: Hash>(value: &T) -> usize {
+    struct Counter(usize);
+
+    impl Hasher for Counter {
+        fn write(&mut self, bytes: &[u8]) {
+            self.0 += bytes.len();
+        }
+
+        fn finish(&self) -> u64 {
+            self.0 as u64
+        }
+    }
+
+    let mut counter = Counter(0);
+    value.hash(&mut counter);
+    counter.0
+}
