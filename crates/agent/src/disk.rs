@@ -65,14 +65,16 @@ pub(crate) enum Owner {
 
 /// The files that an edit changes, with what each should hold.
 pub(crate) fn changed_files(before: &Registry, edit: &Edit) -> Vec<(Owner, Definitions)> {
-    let versions = |id| [before, &edit.registry].into_iter().filter_map(move |at| at.checks.get(id));
+    let versions =
+        |id| [before, &edit.registry].into_iter().filter_map(move |at| at.checks.get(id));
     let of_checks = edit.checks.iter().flat_map(versions).map(|Entry { value: check, .. }| {
         match check.service_id.as_str() {
             "" => Owner::NodeCheck(check.id.clone()),
             service => Owner::Service(service.into()),
         }
     });
-    let owners: BTreeSet<_> = edit.services.iter().cloned().map(Owner::Service).chain(of_checks).collect();
+    let owners: BTreeSet<_> =
+        edit.services.iter().cloned().map(Owner::Service).chain(of_checks).collect();
     let changed = |owner| {
         let now = definitions_of(&edit.registry, &owner);
         (now != definitions_of(before, &owner)).then_some((owner, now))
@@ -124,11 +126,14 @@ impl Disk {
             match read(&path) {
                 Ok(CheckResult { id, status, output, expires_at }) => {
                     let mut health = Health::new(status, output, now);
-                    health.expires_at = expires_at.and_then(|at| now.checked_add(at.saturating_sub(wall_clock)));
+                    health.expires_at =
+                        expires_at.and_then(|at| now.checked_add(at.saturating_sub(wall_clock)));
                     saved.results.insert(id, health);
                 }
                 // Results are not flushed, so a power cut can damage one. Its check starts over.
-                Err(error) => tracing::warn!(file = %path.display(), %error, "ignoring a check result"),
+                Err(error) => {
+                    tracing::warn!(file = %path.display(), %error, "ignoring a check result")
+                }
             }
         }
         Ok(saved)
@@ -158,7 +163,9 @@ impl Disk {
                 output: health.output.clone(),
                 expires_at: health.expires_at.map(|at| since_epoch() + (at - Instant::now())),
             });
-            if let Err(error) = replace(&self.results.join(file_name("check", &id)), result, |_| Ok(())) {
+            if let Err(error) =
+                replace(&self.results.join(file_name("check", &id)), result, |_| Ok(()))
+            {
                 state.lock().unsaved.extend(unsaved.into_iter().chain([id]));
                 return Err(error);
             }
@@ -177,7 +184,8 @@ fn file_name(kind: &str, id: &str) -> String {
 
 /// Skips what a crash left half written, which has another extension.
 fn files_in(directory: &Path) -> Result<Vec<PathBuf>> {
-    let list = || fs::read_dir(directory)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
+    let list =
+        || fs::read_dir(directory)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
     let mut paths = list().map_err(|error| failure("list", directory, error))?;
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
     paths.sort();
@@ -195,10 +203,16 @@ fn read<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
 }
 
 /// Replaces a file in one step, or removes it if there is no `content`.
-fn replace(path: &Path, content: Option<impl Serialize>, flush: fn(&File) -> io::Result<()>) -> Result<()> {
+fn replace(
+    path: &Path,
+    content: Option<impl Serialize>,
+    flush: fn(&File) -> io::Result<()>,
+) -> Result<()> {
     let Some(content) = content else {
         return match fs::remove_file(path) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(failure("remove", path, error)),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(failure("remove", path, error))
+            }
             _ => Ok(()),
         };
     };
@@ -212,7 +226,9 @@ fn replace(path: &Path, content: Option<impl Serialize>, flush: fn(&File) -> io:
 }
 
 fn sync_directory(path: &Path) -> Result<()> {
-    File::open(path).and_then(|directory| directory.sync_all()).map_err(|error| failure("flush", path, error))
+    File::open(path)
+        .and_then(|directory| directory.sync_all())
+        .map_err(|error| failure("flush", path, error))
 }
 
 fn failure(action: &str, path: &Path, error: io::Error) -> Error {

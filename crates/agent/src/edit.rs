@@ -27,7 +27,11 @@ impl Inner {
     }
 
     /// The first edit: what was on disk, and then the config over it.
-    pub(crate) async fn restore(self: &Arc<Self>, saved: Vec<Definitions>, settings: Settings) -> Result<()> {
+    pub(crate) async fn restore(
+        self: &Arc<Self>,
+        saved: Vec<Definitions>,
+        settings: Settings,
+    ) -> Result<()> {
         let mut restored = Edit::default();
         for Definitions { service, checks } in saved {
             service.into_iter().for_each(|service| restored.put_service(service, Source::Api));
@@ -61,7 +65,9 @@ impl Inner {
         self.state.lock().adopt(&edit, Instant::now());
         for id in &edit.checks {
             runners.remove(id);
-            runners.extend(edit.registry.checks.get(id).map(|check| (id.clone(), run::spawn(self, check))));
+            runners.extend(
+                edit.registry.checks.get(id).map(|check| (id.clone(), run::spawn(self, check))),
+            );
         }
         if !edit.services.is_empty() {
             self.service_changes.send_replace(());
@@ -85,7 +91,9 @@ impl Inner {
             return Ok(());
         }
         let this = self.clone();
-        let task = tokio::task::spawn_blocking(move || this.disk.as_ref().map_or(Ok(()), |disk| work(disk, &this)));
+        let task = tokio::task::spawn_blocking(move || {
+            this.disk.as_ref().map_or(Ok(()), |disk| work(disk, &this))
+        });
         task.await.map_err(|error| Error::Failed(error.to_string()))?
     }
 }

@@ -48,7 +48,11 @@ struct Audience {
 impl Audience {
     fn of(event: &UserEvent) -> Result<Self> {
         let UserEvent { name, payload, node_filter, service_filter, tag_filter, .. } = event;
-        let size = payload.0.len() + [name, node_filter, service_filter, tag_filter].map(String::len).iter().sum::<usize>();
+        let size = payload.0.len()
+            + [name, node_filter, service_filter, tag_filter]
+                .map(String::len)
+                .iter()
+                .sum::<usize>();
         if size > MAX_EVENT_BYTES {
             return Err(Error::Rejected(format!(
                 "user event exceeds the limit of {MAX_EVENT_BYTES} bytes, at {size}: put the data \
@@ -59,8 +63,11 @@ impl Audience {
             return Err(Error::Rejected("Cannot provide tag filter without service filter".into()));
         }
         let compile = |what: &str, pattern: &str| {
-            let regex = (!pattern.is_empty()).then(|| RegexBuilder::new(pattern).size_limit(MAX_REGEX_BYTES).build());
-            regex.transpose().map_err(|error| Error::Rejected(format!("Invalid {what} filter: {error}")))
+            let regex = (!pattern.is_empty())
+                .then(|| RegexBuilder::new(pattern).size_limit(MAX_REGEX_BYTES).build());
+            regex
+                .transpose()
+                .map_err(|error| Error::Rejected(format!("Invalid {what} filter: {error}")))
         };
         Ok(Self {
             node: compile("node", node_filter)?,
@@ -71,11 +78,14 @@ impl Audience {
 
     fn includes<'a>(&self, node: &str, mut services: impl Iterator<Item = &'a Service>) -> bool {
         let is_tagged = |service: &Service| {
-            self.tag.as_ref().is_none_or(|wanted| service.tags.iter().any(|tag| wanted.is_match(tag)))
+            self.tag
+                .as_ref()
+                .is_none_or(|wanted| service.tags.iter().any(|tag| wanted.is_match(tag)))
         };
         self.node.as_ref().is_none_or(|wanted| wanted.is_match(node))
             && self.service.as_ref().is_none_or(|wanted| {
-                services.any(|s| (wanted.is_match(&s.name) || wanted.is_match(&s.id)) && is_tagged(s))
+                services
+                    .any(|s| (wanted.is_match(&s.name) || wanted.is_match(&s.id)) && is_tagged(s))
             })
     }
 }

@@ -31,7 +31,13 @@ impl Health {
     }
 
     /// Returns whether the catalog must be told.
-    pub fn update(&mut self, status: Status, output: String, patience: Duration, now: Instant) -> bool {
+    pub fn update(
+        &mut self,
+        status: Status,
+        output: String,
+        patience: Duration,
+        now: Instant,
+    ) -> bool {
         if status != self.status {
             *self = Self { expires_at: self.expires_at, ..Self::new(status, output, now) };
             return true;

@@ -111,10 +111,12 @@ impl Agent {
     pub async fn reload(&self, settings: Settings) -> Result<()> {
         let Settings { node, services, checks, policy } = settings;
         self.0.state.lock().reconfigure(node, policy);
-        self.0.edit(move |edit| {
-            edit.configure(services, checks);
-            Ok(())
-        }).await
+        self.0
+            .edit(move |edit| {
+                edit.configure(services, checks);
+                Ok(())
+            })
+            .await
     }
 
     /// Stops the checks, and with them any script that is running.
@@ -129,7 +131,10 @@ impl Agent {
 }
 
 impl Inner {
-    fn until_stopped<F: Future>(&self, task: F) -> impl Future<Output = Option<F::Output>> + use<F> {
+    fn until_stopped<F: Future>(
+        &self,
+        task: F,
+    ) -> impl Future<Output = Option<F::Output>> + use<F> {
         self.stop.clone().run_until_cancelled_owned(task)
     }
 }

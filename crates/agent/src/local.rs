@@ -40,12 +40,17 @@ impl Local for Agent {
         spec.checks.iter().try_for_each(|check| self.permit(check))?;
         let service = &spec.service.name;
         if !is_dns_label(service) && self.service(&spec.service.id).is_none() {
-            tracing::warn!(service, "the name may not be found over DNS: use at most 63 letters, digits and dashes");
+            tracing::warn!(
+                service,
+                "the name may not be found over DNS: use at most 63 letters, digits and dashes"
+            );
         }
-        self.0.edit(move |edit| {
-            edit.register_service(spec, Source::Api, existing);
-            Ok(())
-        }).await
+        self.0
+            .edit(move |edit| {
+                edit.register_service(spec, Source::Api, existing);
+                Ok(())
+            })
+            .await
     }
 
     async fn deregister_service(&self, id: &str) -> Result<()> {
@@ -73,7 +78,11 @@ impl Local for Agent {
         self.0.save_results().await
     }
 
-    async fn set_maintenance(&self, service_id: Option<&str>, reason: Option<String>) -> Result<()> {
+    async fn set_maintenance(
+        &self,
+        service_id: Option<&str>,
+        reason: Option<String>,
+    ) -> Result<()> {
         let service_id = service_id.map(String::from);
         self.0.edit(move |edit| edit.set_maintenance(service_id.as_deref(), reason)).await
     }

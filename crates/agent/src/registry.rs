@@ -33,7 +33,10 @@ pub(crate) struct Registry {
 }
 
 impl Registry {
-    pub fn checks_of<'a>(&'a self, service_id: &'a str) -> impl Iterator<Item = &'a Entry<CheckSpec>> {
+    pub fn checks_of<'a>(
+        &'a self,
+        service_id: &'a str,
+    ) -> impl Iterator<Item = &'a Entry<CheckSpec>> {
         let from_service = self.attached.range((service_id.to_owned(), String::new())..);
         let ids = from_service.take_while(move |(service, _)| service == service_id);
         ids.filter_map(|(_, id)| self.checks.get(id))
@@ -53,7 +56,12 @@ impl Edit {
         Self { registry, ..Self::default() }
     }
 
-    pub fn register_service(&mut self, spec: ServiceSpec, source: Source, existing: ExistingChecks) {
+    pub fn register_service(
+        &mut self,
+        spec: ServiceSpec,
+        source: Source,
+        existing: ExistingChecks,
+    ) {
         if existing == ExistingChecks::Replace {
             let mentioned: BTreeSet<_> = spec.checks.iter().map(|check| &check.id).collect();
             // Maintenance is the operator's word, and a deploy must not take it back.
@@ -87,7 +95,11 @@ impl Edit {
         if self.remove_check(id) { Ok(()) } else { Err(unknown_check(id)) }
     }
 
-    pub fn set_maintenance(&mut self, service_id: Option<&str>, reason: Option<String>) -> Result<()> {
+    pub fn set_maintenance(
+        &mut self,
+        service_id: Option<&str>,
+        reason: Option<String>,
+    ) -> Result<()> {
         if let Some(id) = service_id {
             self.registry.services.get(id).ok_or_else(|| unknown_service(id))?;
         }
@@ -194,7 +206,9 @@ fn no_longer_configured<'a, T: Clone>(
 
 fn maintenance_check(service_id: Option<&str>, reason: &str) -> CheckSpec {
     let (id, name, subject) = match service_id {
-        Some(id) => (format!("{SERVICE_MAINTENANCE_PREFIX}{id}"), "Service Maintenance Mode", "service"),
+        Some(id) => {
+            (format!("{SERVICE_MAINTENANCE_PREFIX}{id}"), "Service Maintenance Mode", "service")
+        }
         None => (NODE_MAINTENANCE_CHECK.into(), "Node Maintenance Mode", "node"),
     };
     // Consul's words, since dashboards and scripts show or match them.

@@ -85,8 +85,15 @@ impl LocalState {
     }
 
     /// Records a result, unless the check has been redefined since. Returns whether it is news.
-    pub fn record(&mut self, check: &Arc<CheckSpec>, status: Status, output: String, now: Instant) -> bool {
-        let current = self.registry.checks.get(&check.id).is_some_and(|c| Arc::ptr_eq(&c.value, check));
+    pub fn record(
+        &mut self,
+        check: &Arc<CheckSpec>,
+        status: Status,
+        output: String,
+        now: Instant,
+    ) -> bool {
+        let current =
+            self.registry.checks.get(&check.id).is_some_and(|c| Arc::ptr_eq(&c.value, check));
         let Some(health) = self.health.get_mut(&check.id).filter(|_| current) else { return false };
         let output = if self.policy.discard_output { String::new() } else { output };
         let news = health.update(status, output, self.policy.update_interval, now);
@@ -102,7 +109,13 @@ impl LocalState {
     }
 
     /// A TTL check reports in. Returns whether that is news.
-    pub fn heartbeat(&mut self, id: &str, status: Status, output: String, now: Instant) -> Result<bool> {
+    pub fn heartbeat(
+        &mut self,
+        id: &str,
+        status: Status,
+        output: String,
+        now: Instant,
+    ) -> Result<bool> {
         let check = self.registry.checks.get(id).ok_or_else(|| unknown_check(id))?.value.clone();
         let CheckKind::Ttl(ttl) = check.kind else {
             return Err(Error::Rejected(format!(

@@ -21,8 +21,9 @@ impl Inner {
         let phases = plan(&mut self.state.lock());
         let mut failures = Vec::new();
         for requests in phases {
-            let writes = stream::iter(requests)
-                .map(|request| async { self.cluster.write(&Caller::default(), request).await.err() });
+            let writes = stream::iter(requests).map(|request| async {
+                self.cluster.write(&Caller::default(), request).await.err()
+            });
             let results: Vec<_> = writes.buffer_unordered(CONCURRENT_WRITES).collect().await;
             failures.extend(results.into_iter().flatten());
         }
@@ -47,9 +48,14 @@ impl Inner {
         let _no_pushes = self.pushing.lock().await;
         let (caller, node) = (Caller::default(), self.state.lock().node.key());
         let checks = Query::Checks(CheckScope::Node(node.clone()), Selection::default());
-        let services = self.cluster.read(&caller, &Query::NodeServices { node, filter: String::new() }).await?;
+        let services = self
+            .cluster
+            .read(&caller, &Query::NodeServices { node, filter: String::new() })
+            .await?;
         let checks = self.cluster.read(&caller, &checks).await?;
-        if let (Answer::NodeServices(listed), Answer::Checks(checks)) = (services.answer(), checks.answer()) {
+        if let (Answer::NodeServices(listed), Answer::Checks(checks)) =
+            (services.answer(), checks.answer())
+        {
             let mut state = self.state.lock();
             state.diverged = false;
             if adopt_overridden_tags(&mut state, listed.as_ref()) {
@@ -97,7 +103,12 @@ fn mark_differences(state: &mut LocalState, listed: Option<&NodeServices>, check
     }
     for theirs in checks.iter().filter(|check| check.id != AGENT_ALIVE_CHECK) {
         let unindexed = Check { create_index: 0, modify_index: 0, ..Check::clone(theirs) };
-        if state.registry.checks.get(&theirs.id).is_some_and(|ours| state.published(&ours.value) == unindexed) {
+        if state
+            .registry
+            .checks
+            .get(&theirs.id)
+            .is_some_and(|ours| state.published(&ours.value) == unindexed)
+        {
             differing.checks.remove(&theirs.id);
         } else {
             differing.checks.insert(unindexed.id);
@@ -124,7 +135,9 @@ fn plan(state: &mut LocalState) -> [Vec<Request>; 3] {
                 let checks = registry.checks_of(id).map(|check| state.published(&check.value));
                 additions.push(register(Some(Service::clone(&service.value)), checks.collect()));
             }
-            None => removals.push(Request::DeregisterService { node: node.clone(), id: id.clone() }),
+            None => {
+                removals.push(Request::DeregisterService { node: node.clone(), id: id.clone() })
+            }
         }
     }
     let mut orphaned = Vec::new();

@@ -117,7 +117,7 @@ impl fmt::Display for GoDuration {
             1..MICROSECOND => write!(f, "{nanos}ns"),
             MICROSECOND..MILLISECOND => decimal(f, nanos, MICROSECOND, "\u{b5}s"),
             MILLISECOND..SECOND => decimal(f, nanos, MILLISECOND, "ms"),
-            _ => {
+            SECOND.. => {
                 if nanos >= HOUR {
                     write!(f, "{}h", nanos / HOUR)?;
                 }

@@ -34,8 +34,11 @@ pub fn generate_root(cluster_id: &str, since_epoch: Duration) -> Result<NewRoot,
     params.distinguished_name.push(DnType::CommonName, format!("tribune CA {cluster_id}"));
     params.subject_alt_names = vec![SanType::URI(format!("spiffe://{trust_domain}").try_into()?)];
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.key_usages =
-        vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+    params.key_usages = vec![
+        KeyUsagePurpose::DigitalSignature,
+        KeyUsagePurpose::KeyCertSign,
+        KeyUsagePurpose::CrlSign,
+    ];
     params.serial_number = Some(ROOT_SERIAL.into());
     (params.not_before, params.not_after) = (epoch + not_before, epoch + not_after);
     let key = KeyPair::generate()?;

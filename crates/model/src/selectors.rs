@@ -3,8 +3,8 @@
 use tribune_filter::{Filter, Selectable, selectable, selectable_as_text};
 
 use crate::{
-    Check, Error, Result, Instance, Locality, Member, Node, Placement, PlainKind, Service, ServiceAddress,
-    ServicePort, Status, Weights,
+    Check, Error, Instance, Locality, Member, Node, Placement, PlainKind, Result, Service,
+    ServiceAddress, ServicePort, Status, Weights,
 };
 
 /// Compiles a `?filter` for rows of type `T`. A blank one matches every row.

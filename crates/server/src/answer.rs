@@ -21,13 +21,20 @@ impl Cluster for Server {
         Ok(self.reply(&entry, reused))
     }
 
-    async fn watch(&self, caller: &Caller, query: &Query, seen: Index, wait: Duration) -> Result<Reply> {
+    async fn watch(
+        &self,
+        caller: &Caller,
+        query: &Query,
+        seen: Index,
+        wait: Duration,
+    ) -> Result<Reply> {
         self.prepare_read(caller).await?;
         let (known, reused) = self.lookup(query)?;
         if known.index > seen && !known.same_at.contains(&seen) {
             return Ok(self.reply(&known, reused));
         }
-        if let Ok(changed) = tokio::time::timeout(wait, self.next_answer(query, seen, known)).await {
+        if let Ok(changed) = tokio::time::timeout(wait, self.next_answer(query, seen, known)).await
+        {
             changed?;
         }
         // The wait may have outlasted this server's leadership.

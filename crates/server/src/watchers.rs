@@ -103,7 +103,8 @@ mod tests {
         let watchers = Watchers::default();
         let prefix = |text: &str| Topic::Prefix(text.into());
         let key = Topic::Key("caf\u{e9}/a".into());
-        let topics = [key.clone(), prefix(""), prefix("caf"), prefix("cafe"), prefix("caf\u{e9}/ab")];
+        let topics =
+            [key.clone(), prefix(""), prefix("caf"), prefix("cafe"), prefix("caf\u{e9}/ab")];
         let subscriptions = topics.map(|topic| watchers.subscribe(vec![topic]));
         watchers.wake(&[key]);
         let woken = subscriptions.each_ref().map(|s| s.changed().now_or_never().is_some());

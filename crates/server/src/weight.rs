@@ -21,14 +21,18 @@ fn rendered(answer: &Answer) -> usize {
         }
         Answer::Placements(rows) => sum(rows, |row| node(&row.node) + service(&row.service)),
         Answer::Instances(rows) => sum(rows, instance),
-        Answer::QueryResult(found) => sum(found.iter().flat_map(|found| &found.tiers).flatten(), instance),
+        Answer::QueryResult(found) => {
+            sum(found.iter().flat_map(|found| &found.tiers).flatten(), instance)
+        }
         Answer::Checks(rows) => sum(rows, |row| check(row)),
         Answer::Entries(rows) => sum(rows, |row| ROW + row.key.len() + row.value.0.len() * 4 / 3),
         // These own their text, so it is held once here and once rendered.
         Answer::ServiceTags(tags) => 2 * size(tags) + 64 * tags.len(),
         Answer::Keys(keys) => 2 * size(keys) + 32 * keys.len(),
         Answer::Sessions(rows) => sum(rows, |row| ROW + size(&(&row.name, &row.node_checks))),
-        Answer::PreparedQueries(rows) => sum(rows, |row| 2 * ROW + size(&(&row.name, &row.service.tags))),
+        Answer::PreparedQueries(rows) => {
+            sum(rows, |row| 2 * ROW + size(&(&row.name, &row.service.tags)))
+        }
         Answer::Coordinates(rows) => ROW * rows.len(),
         Answer::CaRoots(ca) => sum(&ca.roots, |root| ROW + root.root_cert.len()),
         Answer::AddressOwner(_) => ROW,

@@ -67,7 +67,9 @@ pub fn admit_txn(ops: &mut [TxnOp], admission: &Admission) -> Result<(), Vec<Txn
         TxnOp::Node(_) | TxnOp::Service(_) | TxnOp::Check(_) | TxnOp::Session(_) => Ok(()),
     };
     let faults: Vec<_> = (ops.iter_mut().map(admit_op).enumerate())
-        .filter_map(|(op_index, result)| Some(TxnError { op_index, what: result.err()?.to_string() }))
+        .filter_map(|(op_index, result)| {
+            Some(TxnError { op_index, what: result.err()?.to_string() })
+        })
         .collect();
     if faults.is_empty() { Ok(()) } else { Err(faults) }
 }
@@ -131,7 +133,8 @@ fn admit_session(session: &Session, admission: &Admission) -> Result<()> {
     if session.ttl.is_empty() {
         return Ok(());
     }
-    let ttl = duration::parse(&session.ttl).or_else(|error| reject(format!("Session TTL: {error}")))?;
+    let ttl =
+        duration::parse(&session.ttl).or_else(|error| reject(format!("Session TTL: {error}")))?;
     if !ttl.is_zero() && !(admission.session_ttl_min..=MAX_SESSION_TTL).contains(&ttl) {
         return reject(format!(
             "Invalid Session TTL '{}', must be between [{}={}]; session_ttl_min sets the least",

@@ -64,12 +64,17 @@ impl State {
         let Self { history, catalog, kv, sessions, queries, coordinates, authority } = self;
         let services = catalog.nodes().flat_map(|node| {
             let name = node.key();
-            catalog.services_on(&name).map(move |service| Record::Service(name.clone(), service.clone()))
+            catalog
+                .services_on(&name)
+                .map(move |service| Record::Service(name.clone(), service.clone()))
         });
-        let lock_delay = |(key, until): (&Id, &u64)| Record::LockDelay { key: key.clone(), until_ms: *until };
+        let lock_delay =
+            |(key, until): (&Id, &u64)| Record::LockDelay { key: key.clone(), until_ms: *until };
         std::iter::once(Record::Indexes { index: history.index, floor: history.floor })
             .chain(history.changes.iter().map(|(topic, at)| Record::Changed(topic.clone(), *at)))
-            .chain(history.deleted_keys.iter().map(|(key, at)| Record::DeletedKey(key.clone(), *at)))
+            .chain(
+                history.deleted_keys.iter().map(|(key, at)| Record::DeletedKey(key.clone(), *at)),
+            )
             .chain(catalog.nodes().cloned().map(Record::Node))
             .chain(services)
             .chain(catalog.checks().cloned().map(Record::Check))

@@ -17,7 +17,11 @@ impl Runner {
         loop {
             let checks = {
                 let state = self.agent.state.lock();
-                state.registry.services.contains_key(service_id).then(|| state.checks_affecting(service_id))
+                state
+                    .registry
+                    .services
+                    .contains_key(service_id)
+                    .then(|| state.checks_affecting(service_id))
             };
             // Two aliases on the node would each see the other, and stay critical for ever.
             let is_source = |check: &&Check| check.kind != "alias" || !check.service_id.is_empty();
@@ -34,7 +38,10 @@ impl Runner {
     pub(super) async fn mirror_remote(&self, node: &str, service_id: Option<&str>) {
         loop {
             if let Err(error) = self.mirror_until_changed(node, service_id).await {
-                self.report(Status::Critical, format!("Failure checking aliased node or service: {error}"));
+                self.report(
+                    Status::Critical,
+                    format!("Failure checking aliased node or service: {error}"),
+                );
                 tokio::time::sleep(RETRY_PAUSE).await;
             }
         }
@@ -48,14 +55,19 @@ impl Runner {
         let checks = cluster.read(&caller, &checks_query).await?;
         let services = cluster.read(&caller, &services_query).await?;
         match (services.answer(), checks.answer(), service_id) {
-            (Answer::NodeServices(Some(listed)), _, Some(id)) if !listed.services.iter().any(|s| s.id == id) => {
+            (Answer::NodeServices(Some(listed)), _, Some(id))
+                if !listed.services.iter().any(|s| s.id == id) =>
+            {
                 self.report(Status::Critical, no_service(id));
             }
             (Answer::NodeServices(Some(_)), Answer::Checks(checks), _) => {
-                let applies = |check: &&Check| check.service_id.is_empty() || Some(&*check.service_id) == service_id;
+                let applies = |check: &&Check| {
+                    check.service_id.is_empty() || Some(&*check.service_id) == service_id
+                };
                 self.mirror(checks.iter().map(AsRef::as_ref).filter(applies));
             }
-            _ => self.report(Status::Critical, format!("Node {node} could not be found in the catalog")),
+            _ => self
+                .report(Status::Critical, format!("Node {node} could not be found in the catalog")),
         }
         tokio::select! {
             changed = cluster.watch(&caller, &services_query, services.index, WATCH_WAIT) => changed.map(drop),
@@ -71,8 +83,12 @@ impl Runner {
         let others = checks.filter(|check| check.id != self.check.id || check.node != node);
         let (status, output) = match others.max_by_key(|check| check.status) {
             None => (Status::Passing, "No checks found.".into()),
-            Some(worst) if worst.status == Status::Passing => (worst.status, "All checks passing.".into()),
-            Some(worst) => (worst.status, format!("Aliased check {:?} failing: {}", worst.name, worst.output)),
+            Some(worst) if worst.status == Status::Passing => {
+                (worst.status, "All checks passing.".into())
+            }
+            Some(worst) => {
+                (worst.status, format!("Aliased check {:?} failing: {}", worst.name, worst.output))
+            }
         };
         self.report(status, truncate(output, limit));
     }

@@ -33,10 +33,16 @@ fn warn_of_floors(spec: &CheckSpec) {
     }
     match spec.deregister_after {
         Some(_) if spec.service_id.is_empty() => {
-            tracing::warn!(check, "DeregisterCriticalServiceAfter does nothing: the check has no service");
+            tracing::warn!(
+                check,
+                "DeregisterCriticalServiceAfter does nothing: the check has no service"
+            );
         }
         Some(limit) if limit < MIN_DEREGISTER_AFTER => {
-            tracing::warn!(check, "DeregisterCriticalServiceAfter is below the minimum, so 1m is used");
+            tracing::warn!(
+                check,
+                "DeregisterCriticalServiceAfter is below the minimum, so 1m is used"
+            );
         }
         _ => {}
     }
@@ -83,7 +89,13 @@ impl Runner {
         }
     }
 
-    async fn probe(&self, probe: &Probe, interval: Duration, timeout: Duration, thresholds: Thresholds) {
+    async fn probe(
+        &self,
+        probe: &Probe,
+        interval: Duration,
+        timeout: Duration,
+        thresholds: Thresholds,
+    ) {
         let mut streak = streak::Streak::default();
         sleep(FIRST_PROBE_SPREAD.mul_f64(rand::random())).await;
         loop {
@@ -106,7 +118,8 @@ impl Runner {
     /// Reporting in only ever moves the deadline later, so nothing needs to wake this.
     async fn time(&self, ttl: Duration) {
         loop {
-            let health = self.agent.state.lock().health.get(&self.check.id).map(|health| health.expires_at);
+            let health =
+                self.agent.state.lock().health.get(&self.check.id).map(|health| health.expires_at);
             match health.flatten() {
                 Some(deadline) => sleep_until(deadline).await,
                 None => sleep(ttl.max(MIN_TTL_POLL)).await,
@@ -128,7 +141,9 @@ impl Runner {
             (false, _) => return,
             // Aliases quote each other's output, so only a status may wake them.
             (true, true) => return self.agent.pending.notify_one(),
-            (true, false) if status == Status::Passing => tracing::info!(check, "check is now passing"),
+            (true, false) if status == Status::Passing => {
+                tracing::info!(check, "check is now passing")
+            }
             (true, false) => tracing::warn!(check, "check is now {status}"),
         }
         self.agent.announce_result();

@@ -21,7 +21,10 @@ pub(super) async fn reconcile(server: &Server) -> Result<()> {
             server.write(&caller, Request::DeregisterNode(former.node.key())).await?;
         }
     }
-    server.write(&caller, Request::Register(Box::new(registration(&server.settings)))).await.map(drop)
+    server
+        .write(&caller, Request::Register(Box::new(registration(&server.settings))))
+        .await
+        .map(drop)
 }
 
 /// Whether this is what the server registered before its node ID was changed.

@@ -44,7 +44,12 @@ async fn lead(server: &Server) {
         sleep(RETRY_PAUSE).await;
     }
     server.established.send_replace(true);
-    tokio::join!(sessions::expire(server), keep_members(server), prune(server), report_usage(server));
+    tokio::join!(
+        sessions::expire(server),
+        keep_members(server),
+        prune(server),
+        report_usage(server)
+    );
 }
 
 async fn establish(server: &Server) -> Result<()> {
@@ -87,7 +92,8 @@ async fn report_usage(server: &Server) {
             ("state.service_instances", usage.service_instances),
             ("state.kv_entries", usage.kv_entries),
         ] {
-            metrics::gauge!(name, "datacenter" => server.settings.datacenter.clone()).set(count as f64);
+            metrics::gauge!(name, "datacenter" => server.settings.datacenter.clone())
+                .set(count as f64);
         }
         sleep(GAUGE_INTERVAL).await;
     }

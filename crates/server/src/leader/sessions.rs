@@ -61,7 +61,8 @@ impl SessionTimers {
     /// that it has another TTL to run.
     pub fn renew(&self, session: &Session) -> bool {
         let mut deadlines = self.deadlines.lock();
-        let expired = deadlines.by_id.get(session.id.as_str()).is_some_and(|at| *at <= Instant::now());
+        let expired =
+            deadlines.by_id.get(session.id.as_str()).is_some_and(|at| *at <= Instant::now());
         if !expired {
             deadlines.set(&session.id, Some(session));
         }

@@ -32,7 +32,11 @@ impl Reader<'_> {
         node.cloned()
     }
 
-    pub(super) fn node_services(&mut self, name: &NodeName, filter: &str) -> Result<Option<NodeServices>> {
+    pub(super) fn node_services(
+        &mut self,
+        name: &NodeName,
+        filter: &str,
+    ) -> Result<Option<NodeServices>> {
         let filter = compile_filter::<Service>(filter)?;
         Ok(self.node(name).map(|node| {
             let name = node.key();
@@ -42,7 +46,10 @@ impl Reader<'_> {
         }))
     }
 
-    pub(super) fn service_tags(&mut self, selection: &Selection) -> Result<BTreeMap<String, Vec<String>>> {
+    pub(super) fn service_tags(
+        &mut self,
+        selection: &Selection,
+    ) -> Result<BTreeMap<String, Vec<String>>> {
         let filter = compile_filter::<Placement>(&selection.filter)?;
         if selection.filter.is_empty() && selection.node_meta.is_empty() {
             self.rests_on([Topic::ServiceTags]);
@@ -55,7 +62,9 @@ impl Reader<'_> {
             let name = node.key();
             for service in catalog.services_on(&name) {
                 if filter.matches(&Placement { node: node.clone(), service: service.clone() }) {
-                    tags.entry(&service.name).or_default().extend(service.tags.iter().map(String::as_str));
+                    tags.entry(&service.name)
+                        .or_default()
+                        .extend(service.tags.iter().map(String::as_str));
                 }
             }
         }
@@ -72,7 +81,8 @@ impl Reader<'_> {
         let filter = compile_filter::<Placement>(&selection.filter)?;
         self.rests_on([Topic::Service(name.clone())]);
         let placements = self.state.catalog.placements(name).filter(|placement| {
-            is_wanted(&placement.node, &placement.service, tags, selection) && filter.matches(placement)
+            is_wanted(&placement.node, &placement.service, tags, selection)
+                && filter.matches(placement)
         });
         Ok(self.sorted(placements.collect(), selection, |placement| &placement.node.name))
     }
@@ -105,7 +115,11 @@ impl Reader<'_> {
         catalog.placements(name).map(with_checks).collect()
     }
 
-    pub(super) fn checks(&mut self, scope: &CheckScope, selection: &Selection) -> Result<Vec<Arc<Check>>> {
+    pub(super) fn checks(
+        &mut self,
+        scope: &CheckScope,
+        selection: &Selection,
+    ) -> Result<Vec<Arc<Check>>> {
         let filter = compile_filter::<Check>(&selection.filter)?;
         let mut checks = self.checks_in_scope(scope);
         checks.retain(|check| filter.matches(check));
@@ -121,7 +135,9 @@ impl Reader<'_> {
         let catalog = &self.state.catalog;
         match scope {
             CheckScope::All => {
-                self.rests_on([Status::Passing, Status::Warning, Status::Critical].map(Topic::Checks));
+                self.rests_on(
+                    [Status::Passing, Status::Warning, Status::Critical].map(Topic::Checks),
+                );
                 catalog.checks().cloned().collect()
             }
             CheckScope::Status(status) => {

@@ -80,7 +80,9 @@ impl Reader<'_> {
                 self.rests_on([Topic::Query(id.as_str().into())]);
                 Answer::PreparedQueries(state.queries.get(id).cloned().into_iter().collect())
             }
-            Query::Explain(name) => Answer::PreparedQueries(self.explain(name)?.into_iter().collect()),
+            Query::Explain(name) => {
+                Answer::PreparedQueries(self.explain(name)?.into_iter().collect())
+            }
             Query::Execute { name, source } => Answer::QueryResult(self.execute(name, source)?),
             Query::Coordinates(node) => {
                 self.rests_on([Topic::Coordinates]);
@@ -123,9 +125,10 @@ impl Reader<'_> {
             SessionScope::Node(node) => {
                 (Topic::NodeSessions(node.clone()), sessions.on(node).cloned().collect())
             }
-            SessionScope::Id(id) => {
-                (Topic::Session(id.as_str().into()), sessions.get(id).cloned().into_iter().collect())
-            }
+            SessionScope::Id(id) => (
+                Topic::Session(id.as_str().into()),
+                sessions.get(id).cloned().into_iter().collect(),
+            ),
         };
         self.rests_on([topic]);
         found

@@ -16,7 +16,8 @@ impl Reader<'_> {
         let queries = &self.state.queries;
         match (queries.get(&name_or_id.to_lowercase()), queries.matching(name_or_id)) {
             (Some(query), _) if query.is_template() => Err(Error::Rejected(
-                "a prepared query template has no meaning without a name: ask by name, not ID".into(),
+                "a prepared query template has no meaning without a name: ask by name, not ID"
+                    .into(),
             )),
             (None, Some(query)) if query.is_template() => {
                 template::render(query, name_or_id).map(|query| Some(Arc::new(query)))
@@ -25,7 +26,11 @@ impl Reader<'_> {
         }
     }
 
-    pub(super) fn execute(&mut self, name: &str, source: &QuerySource) -> Result<Option<QueryResult>> {
+    pub(super) fn execute(
+        &mut self,
+        name: &str,
+        source: &QuerySource,
+    ) -> Result<Option<QueryResult>> {
         let Some(query) = self.explain(name)? else { return Ok(None) };
         let wanted = &query.service;
         let mut instances = self.all_instances(&ServiceName::new(&wanted.service));

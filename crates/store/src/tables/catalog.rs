@@ -83,7 +83,10 @@ impl Catalog {
         self.services.get(&on(node, id))
     }
 
-    pub fn services_on<'a>(&'a self, node: &NodeName) -> impl Iterator<Item = &'a Arc<Service>> + use<'a> {
+    pub fn services_on<'a>(
+        &'a self,
+        node: &NodeName,
+    ) -> impl Iterator<Item = &'a Arc<Service>> + use<'a> {
         with_first(&self.services, node.clone())
     }
 

@@ -79,7 +79,11 @@ impl Draft {
         self.touch([Topic::Nodes, Topic::Node(node.clone())]);
     }
 
-    pub(super) fn put_service(&mut self, node: &NodeName, service: Service) -> Result<Arc<Service>> {
+    pub(super) fn put_service(
+        &mut self,
+        node: &NodeName,
+        service: Service,
+    ) -> Result<Arc<Service>> {
         self.state.catalog.node(node).ok_or_else(|| missing_node(node.as_str()))?;
         let old = self.state.catalog.service(node, &service.id).cloned();
         let service = match self.revise(old.as_ref(), service) {

@@ -31,8 +31,9 @@ impl Draft {
     pub(super) fn kv(&mut self, op: KvOp) -> KvResult<Vec<Arc<KvEntry>>> {
         let old = self.state.kv.get(&op.key).cloned();
         self.precondition(&op, old.as_ref())?;
-        let without_value =
-            |entry: Arc<KvEntry>| Arc::new(KvEntry { value: Blob::default(), ..KvEntry::clone(&entry) });
+        let without_value = |entry: Arc<KvEntry>| {
+            Arc::new(KvEntry { value: Blob::default(), ..KvEntry::clone(&entry) })
+        };
         Ok(match op.verb {
             KvVerb::Set | KvVerb::Cas | KvVerb::Lock | KvVerb::Unlock => {
                 vec![without_value(self.put_key(written(op, old.as_deref())))]

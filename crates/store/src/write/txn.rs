@@ -23,7 +23,8 @@ impl Draft {
     fn txn_op(&mut self, op: TxnOp, results: &mut Vec<TxnResult>) -> Result<()> {
         match op {
             TxnOp::Kv(op) => {
-                let entries = self.kv(op).map_err(|failure| Error::Rejected(failure.to_string()))?;
+                let entries =
+                    self.kv(op).map_err(|failure| Error::Rejected(failure.to_string()))?;
                 results.extend(entries.into_iter().map(TxnResult::Kv));
             }
             TxnOp::Node(op) => results.extend(self.node_op(op)?),
@@ -49,7 +50,10 @@ impl Draft {
         })
     }
 
-    fn service_op(&mut self, ServiceOp { verb, node, service }: ServiceOp) -> Result<Option<TxnResult>> {
+    fn service_op(
+        &mut self,
+        ServiceOp { verb, node, service }: ServiceOp,
+    ) -> Result<Option<TxnResult>> {
         let what = format!("service {:?} on node {node:?}", service.id);
         let node = NodeName::new(&node);
         let old = self.state.catalog.service(&node, &service.id);
