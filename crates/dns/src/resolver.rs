@@ -1,0 +1,353 @@
+//! Finds the answer to a request, in the catalog or through a recursor.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use futures_util::future::join_all;
+use hickory_proto::op::ResponseCode;
+use hickory_proto::rr::RecordType;
+use metrics::{Counter, Histogram, counter, histogram};
+use tribune_model::{
+    AddressOwner, Answer, DnsSettings, NodeName, Query, QuerySource, Result, SERVER_SERVICE,
+    Selection, ServiceName, Status,
+};
+use tribune_seam::{Caller, Cluster, Freshness, Reply};
+
+use crate::record::{Entry, Name, Record, Records, Section};
+use crate::recursor::Recursors;
+use crate::request::Request;
+use crate::response::{Choice, Response, answer_limit};
+use crate::route::{Lookup, Route, Subject, route};
+use crate::zone::Zone;
+use crate::{Identity, prepare};
+
+/// How many aliases inside our domains are followed, one after another.
+const MAX_ALIASES: usize = 8;
+/// How many host names are resolved to go with one reply's SRV records.
+const MAX_RESOLVED_TARGETS: usize = 8;
+const MAX_NAME_SERVERS: usize = 3;
+/// An answer from a server that lags by more than this counts as stale.
+const STALE_AFTER: Duration = Duration::from_secs(5);
+
+/// Answers under one set of settings. A reload replaces it.
+pub struct Resolver {
+    cluster: Arc<dyn Cluster>,
+    identity: Identity,
+    settings: DnsSettings,
+    /// The main domain first.
+    zones: Vec<Arc<Zone>>,
+    recursors: Recursors,
+    meters: Meters,
+}
+
+#[derive(Clone)]
+struct Meters {
+    domain_query: Histogram,
+    ptr_query: Histogram,
+    stale_queries: Counter,
+}
+
+/// Records kept with a shared answer, and what they were made for.
+struct Prepared {
+    zone: Arc<Zone>,
+    kind: RecordType,
+    port: Option<String>,
+    records: Option<Arc<Records>>,
+}
+
+impl Resolver {
+    pub fn new(cluster: Arc<dyn Cluster>, identity: Identity, settings: DnsSettings) -> Self {
+        let node = [("node", identity.node_name.clone())];
+        let meters = Meters {
+            domain_query: histogram!("dns.domain_query", &node),
+            ptr_query: histogram!("dns.ptr_query", &node),
+            stale_queries: counter!("dns.stale_queries"),
+        };
+        let (zones, recursors) = (zones(&identity, &settings), Recursors::new(&settings));
+        Self { cluster, identity, settings, zones, recursors, meters }
+    }
+
+    pub fn with_settings(&self, settings: DnsSettings) -> Self {
+        Self {
+            cluster: self.cluster.clone(),
+            identity: self.identity.clone(),
+            zones: zones(&self.identity, &settings),
+            recursors: self.recursors.with_settings(&settings),
+            meters: self.meters.clone(),
+            settings,
+        }
+    }
+
+    pub async fn reply(&self, request: &Request) -> Vec<u8> {
+        if let Some(code) = request.objection() {
+            return self.fail(request, code);
+        }
+        let started = Instant::now();
+        let (reply, meter) = match route(&self.zones, &request.name, request.kind) {
+            Route::Zone(zone, lookup) => {
+                let response = self.in_zone(zone, lookup, request).await.unwrap_or_else(failure);
+                (response.encode(request, &self.settings), &self.meters.domain_query)
+            }
+            // The rarer paths are boxed to keep this future, which every request moves, small.
+            Route::Reverse(ip) => {
+                (Box::pin(self.reverse(ip, request)).await, &self.meters.ptr_query)
+            }
+            Route::Elsewhere => return Box::pin(self.relay(request)).await,
+        };
+        meter.record(started.elapsed().as_secs_f64() * 1000.0);
+        reply
+    }
+
+    pub fn fail(&self, request: &Request, code: ResponseCode) -> Vec<u8> {
+        Response::empty(code).encode(request, &self.settings)
+    }
+
+    async fn in_zone(
+        &self,
+        zone: &Arc<Zone>,
+        lookup: Option<Lookup>,
+        request: &Request,
+    ) -> Result<Response> {
+        if matches!(request.kind, RecordType::SOA | RecordType::NS) {
+            return Box::pin(self.describe_zone(zone, request)).await;
+        }
+        let Some(lookup) = lookup else { return Ok(nothing(zone, ResponseCode::NXDomain)) };
+        let mut tailored = matches!(lookup.subject, Subject::PreparedQuery(_));
+        let mut response = match self.choose(zone, lookup, request.kind, request).await? {
+            None => nothing(zone, ResponseCode::NXDomain),
+            Some(choice) if choice.records.entries.is_empty() => {
+                nothing(zone, ResponseCode::NoError)
+            }
+            Some(choice) if self.names_hosts(&choice, request) => {
+                // An alias may lead to a prepared query.
+                tailored = true;
+                found(Box::pin(self.resolve_hosts(choice, request)).await)
+            }
+            Some(choice) => found(choice),
+        };
+        response.tailored = tailored;
+        Ok(response)
+    }
+
+    /// Any name in the zone gets its SOA and name servers, as in Consul.
+    async fn describe_zone(&self, zone: &Arc<Zone>, request: &Request) -> Result<Response> {
+        let subject = Subject::Service { name: SERVER_SERVICE.into(), tag: None };
+        let lookup = Lookup { subject, datacenter: None, port: None };
+        let servers = self.choose(zone, lookup, RecordType::NS, request).await;
+        if request.kind == RecordType::NS {
+            let servers = servers?.filter(|servers| !servers.records.entries.is_empty());
+            return Ok(servers.map_or_else(|| nothing(zone, ResponseCode::NoError), found));
+        }
+        // The SOA itself needs no server, so it is given even when none can be reached.
+        let servers = servers.ok().flatten().unwrap_or_default();
+        let authority = |entry: &Entry| Entry { section: Section::Authority, ..entry.clone() };
+        let soa = Entry::answer(zone.soa(serial()));
+        let entries = std::iter::once(soa).chain(servers.entries().map(authority));
+        let groups = servers.records.groups.clone();
+        Ok(found(Choice::in_order(Records { groups, ..entries.collect() })))
+    }
+
+    /// The records of one name in a random order, or `None` if there is no such name.
+    async fn choose(
+        &self,
+        zone: &Arc<Zone>,
+        Lookup { subject, datacenter, port }: Lookup,
+        kind: RecordType,
+        request: &Request,
+    ) -> Result<Option<Choice>> {
+        let query = match subject {
+            Subject::Address(ip) => {
+                return Ok(Some(Choice::in_order(prepare::address(ip, zone, kind))));
+            }
+            Subject::Node(name) => Query::Node(NodeName::new(&name)),
+            Subject::Service { name, tag } => Query::Instances {
+                service: ServiceName::new(&name),
+                tags: tag.into_iter().collect(),
+                worst: if self.settings.only_passing { Status::Passing } else { Status::Warning },
+                selection: Selection::default(),
+            },
+            Subject::PreparedQuery(name) => {
+                let (agent, ip) = (self.identity.node_name.clone(), Some(request.origin()));
+                Query::Execute { name, source: QuerySource { agent, ip, near: String::new() } }
+            }
+        };
+        let reply = self.read(datacenter, &query).await?;
+        let Some(records) = prepared(&reply, zone, kind, port) else { return Ok(None) };
+        let wanted = answer_limit(request, &self.settings).max(MAX_NAME_SERVERS);
+        let mut choice = Choice::shuffled(records, wanted, &mut rand::rng());
+        let first = choice.entries().next().map(|entry| entry.record.kind);
+        match (first, self.settings.a_record_limit) {
+            (Some(RecordType::CNAME), _) => choice.truncate(1),
+            (Some(RecordType::NS), _) => choice.truncate(MAX_NAME_SERVERS),
+            (Some(RecordType::A | RecordType::AAAA), limit @ 1..) => choice.truncate(limit),
+            _ => {}
+        }
+        Ok(Some(choice))
+    }
+
+    async fn read(&self, datacenter: Option<String>, query: &Query) -> Result<Reply> {
+        let freshness = match self.settings {
+            DnsSettings { allow_stale: false, .. } => Freshness::Leader,
+            DnsSettings { max_stale, .. } => Freshness::Stale { limit: Some(max_stale) },
+        };
+        let caller = Caller { datacenter, freshness, ..Caller::default() };
+        let reply = self.cluster.read(&caller, query).await?;
+        if reply.last_contact > STALE_AFTER {
+            self.meters.stale_queries.increment(1);
+        }
+        Ok(reply)
+    }
+
+    /// Whether the reply would name a host without giving its address.
+    fn names_hosts(&self, choice: &Choice, request: &Request) -> bool {
+        match request.kind {
+            RecordType::SRV => self.unresolved(choice, request).next().is_some(),
+            RecordType::CNAME => false,
+            _ => choice.alias().is_some(),
+        }
+    }
+
+    /// The targets that lack glue, each with the group that it belongs in.
+    fn unresolved<'a>(
+        &self,
+        choice: &'a Choice,
+        request: &Request,
+    ) -> impl Iterator<Item = (usize, Name)> + use<'a> {
+        choice.entries().take(answer_limit(request, &self.settings)).filter_map(|entry| {
+            let glue = entry.glue.filter(|&glue| choice.records.groups[glue].is_empty())?;
+            Some((glue, entry.record.target_name()?))
+        })
+    }
+
+    /// Adds the addresses of hosts. A client that gets none can still look the host up itself.
+    async fn resolve_hosts(&self, choice: Choice, request: &Request) -> Choice {
+        let groups = choice.records.groups.clone();
+        let mut records = Records { groups, ..choice.entries().cloned().collect() };
+        if let Some(host) = choice.alias() {
+            let chain = self.follow(host, request.kind, request).await;
+            records.entries.extend(chain.into_iter().map(Entry::answer));
+        }
+        let mut targets: Vec<(usize, Name)> = Vec::new();
+        for target in self.unresolved(&choice, request) {
+            if targets.len() < MAX_RESOLVED_TARGETS && !targets.contains(&target) {
+                targets.push(target);
+            }
+        }
+        let resolving = targets.into_iter().map(|(glue, host)| async move {
+            (glue, self.follow(host, RecordType::A, request).await)
+        });
+        for (glue, chain) in join_all(resolving).await {
+            records.groups[glue] = chain;
+        }
+        Choice::in_order(records)
+    }
+
+    /// The aliases and then the addresses that `host` leads to, as far as they can be found.
+    async fn follow(&self, mut host: Name, kind: RecordType, request: &Request) -> Vec<Record> {
+        let mut chain: Vec<Record> = Vec::new();
+        for _ in 0..MAX_ALIASES {
+            let visited = |record: &Record| record.owner.as_ref().is_some_and(|o| o.matches(&host));
+            if host.matches(&request.name) && kind == request.kind || chain.iter().any(visited) {
+                break;
+            }
+            let Route::Zone(zone, lookup) = route(&self.zones, &host, kind) else {
+                chain.extend(self.recursors.addresses(&host, kind).await);
+                break;
+            };
+            let Some(lookup) = lookup else { break };
+            let Ok(Some(choice)) = self.choose(zone, lookup, kind, request).await else { break };
+            chain.extend(choice.entries().map(|entry| entry.record.clone().owned_by(&host)));
+            let Some(next) = choice.alias() else { break };
+            host = next;
+        }
+        chain
+    }
+
+    async fn reverse(&self, ip: IpAddr, request: &Request) -> Vec<u8> {
+        let response = match self.owner_of(ip).await {
+            Ok(Some(name)) => {
+                let record = Record::link(RecordType::PTR, &name, 0);
+                let asked = prepare::asks_for(request.kind, RecordType::PTR);
+                found(Choice::in_order(asked.then(|| Entry::answer(record)).into_iter().collect()))
+            }
+            _ if !self.settings.recursors.is_empty() => return self.relay(request).await,
+            Ok(None) => Response::authoritative(ResponseCode::NXDomain, Choice::default()),
+            Err(error) => failure(error),
+        };
+        response.encode(request, &self.settings)
+    }
+
+    async fn owner_of(&self, ip: IpAddr) -> Result<Option<Name>> {
+        let reply = self.read(None, &Query::AddressOwner(ip)).await?;
+        Ok(self.zones.first().and_then(|zone| match reply.answer() {
+            Answer::AddressOwner(Some(AddressOwner::Node(name))) => zone.node_name(name),
+            Answer::AddressOwner(Some(AddressOwner::Service(name))) => zone.service_name(name),
+            _ => None,
+        }))
+    }
+
+    async fn relay(&self, request: &Request) -> Vec<u8> {
+        if self.settings.recursors.is_empty() {
+            return self.fail(request, ResponseCode::Refused);
+        }
+        match self.recursors.relay(request).await {
+            Some(reply) if reply.len() <= request.max_reply_bytes() => reply,
+            Some(_) => Response { overflowed: true, ..Response::empty(ResponseCode::NoError) }
+                .encode(request, &self.settings),
+            None => self.fail(request, ResponseCode::ServFail),
+        }
+    }
+}
+
+fn zones(identity: &Identity, settings: &DnsSettings) -> Vec<Arc<Zone>> {
+    let zone = |domain: &String| {
+        let zone = Zone::new(domain, &identity.datacenter, settings);
+        if zone.is_none() {
+            tracing::error!(domain, "DNS cannot serve this domain: it is not a valid name");
+        }
+        zone.map(Arc::new)
+    };
+    std::iter::once(&settings.domain).chain(&settings.alt_domain).filter_map(zone).collect()
+}
+
+fn prepared(
+    reply: &Reply,
+    zone: &Arc<Zone>,
+    kind: RecordType,
+    port: Option<String>,
+) -> Option<Arc<Records>> {
+    let prepared = reply.shared.rendered(
+        |known: &Prepared| {
+            Arc::ptr_eq(&known.zone, zone) && known.kind == kind && known.port == port
+        },
+        |answer| Prepared {
+            records: prepare::records(answer, zone, kind, port.as_deref()).map(Arc::new),
+            zone: zone.clone(),
+            kind,
+            port: port.clone(),
+        },
+    );
+    prepared.records.clone()
+}
+
+fn found(choice: Choice) -> Response {
+    Response::authoritative(ResponseCode::NoError, choice)
+}
+
+/// No answer, with the SOA that says how long that may be remembered.
+fn nothing(zone: &Zone, code: ResponseCode) -> Response {
+    let soa = Entry::authority(zone.soa(serial()));
+    Response::authoritative(code, Choice::in_order(Records::from_iter([soa])))
+}
+
+fn failure(error: tribune_model::Error) -> Response {
+    // Not a warning: any client can cause one of these with every packet.
+    tracing::debug!(%error, "DNS lookup failed");
+    Response::authoritative(ResponseCode::ServFail, Choice::default())
+}
+
+/// The zone changes all the time, so its serial is the time.
+fn serial() -> u32 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as u32
+}
