@@ -21,6 +21,8 @@ use crate::registry::{Edit, Entry, Registry, Source};
 use crate::state::LocalState;
 
 const FORMAT: u32 = 1;
+/// Starts the name of a file that is still being written.
+const UNFINISHED: &str = ".tmp";
 
 pub(crate) struct Disk {
     definitions: PathBuf,
@@ -55,6 +57,12 @@ struct CheckResult {
 struct Versioned<T> {
     format: u32,
     content: T,
+}
+
+/// All that can be relied on in a file of any format.
+#[derive(Deserialize)]
+struct Header {
+    format: u32,
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -103,17 +111,19 @@ impl Disk {
         let [definitions, results] = ["definitions", "results"].map(|name| directory.join(name));
         for path in [&definitions, &results] {
             fs::create_dir_all(path).map_err(|error| failure("create", path, error))?;
+            let is_unfinished = |name: &str| name.starts_with(UNFINISHED);
+            files_in(path, is_unfinished)?.iter().try_for_each(|leftover| remove(leftover))?;
         }
-        for path in [directory].into_iter().chain(directory.parent()) {
-            sync_directory(path)?;
-        }
+        sync_directory(directory)?;
+        sync_directory(&directory.join(".."))?;
         Ok(Self { definitions, results, saving_results: Mutex::default() })
     }
 
     pub fn load(&self) -> Result<Saved> {
         let mut saved = Saved::default();
-        for path in files_in(&self.definitions)? {
-            saved.definitions.push(read(&path).map_err(|error| {
+        let is_json = |name: &str| name.ends_with(".json");
+        for path in files_in(&self.definitions, is_json)? {
+            saved.definitions.push(read(&path)?.map_err(|error| {
                 Error::Failed(format!(
                     "cannot read the registration in {}: {error}; restore the file, or delete it \
                      and register what it held again",
@@ -122,8 +132,8 @@ impl Disk {
             })?);
         }
         let (now, wall_clock) = (Instant::now(), since_epoch());
-        for path in files_in(&self.results)? {
-            match read(&path) {
+        for path in files_in(&self.results, is_json)? {
+            match read(&path)? {
                 Ok(CheckResult { id, status, output, expires_at }) => {
                     let mut health = Health::new(status, output, now);
                     health.expires_at =
@@ -132,7 +142,8 @@ impl Disk {
                 }
                 // Results are not flushed, so a power cut can damage one. Its check starts over.
                 Err(error) => {
-                    tracing::warn!(file = %path.display(), %error, "ignoring a check result")
+                    tracing::warn!(file = %path.display(), %error, "discarding a damaged check result");
+                    remove(&path)?;
                 }
             }
         }
@@ -182,24 +193,35 @@ fn file_name(kind: &str, id: &str) -> String {
     format!("{kind}-{}.json", hex::encode(Sha256::digest(id)))
 }
 
-/// Skips what a crash left half written, which has another extension.
-fn files_in(directory: &Path) -> Result<Vec<PathBuf>> {
+fn files_in(directory: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<PathBuf>> {
     let list =
         || fs::read_dir(directory)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
     let mut paths = list().map_err(|error| failure("list", directory, error))?;
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
+    paths.retain(|path| path.file_name().is_some_and(|name| wanted(&name.to_string_lossy())));
     paths.sort();
     Ok(paths)
 }
 
-fn read<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
-    let Versioned { format, content } = serde_json::from_slice(&fs::read(path)?)?;
-    if format != FORMAT {
-        return Err(io::Error::other(format!(
-            "it has format {format}, from a newer tribune, and this one reads format {FORMAT}"
-        )));
+/// The inner error is damage. The outer one is a file that may be sound, and must be left alone.
+fn read<T: DeserializeOwned>(path: &Path) -> Result<serde_json::Result<T>> {
+    let bytes = fs::read(path).map_err(|error| failure("read", path, error))?;
+    match serde_json::from_slice(&bytes) {
+        Ok(Header { format }) if format > FORMAT => Err(Error::Failed(format!(
+            "{} has format {format}, and this tribune reads format {FORMAT}: a newer version \
+             wrote it, so upgrade this one",
+            path.display()
+        ))),
+        _ => Ok(serde_json::from_slice(&bytes).map(|Versioned { content, .. }| content)),
     }
-    Ok(serde_json::from_value(content)?)
+}
+
+fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            Err(failure("remove", path, error))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Replaces a file in one step, or removes it if there is no `content`.
@@ -208,16 +230,10 @@ fn replace(
     content: Option<impl Serialize>,
     flush: fn(&File) -> io::Result<()>,
 ) -> Result<()> {
-    let Some(content) = content else {
-        return match fs::remove_file(path) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                Err(failure("remove", path, error))
-            }
-            _ => Ok(()),
-        };
-    };
+    let Some(content) = content else { return remove(path) };
     let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        let mut file =
+            tempfile::NamedTempFile::with_prefix_in(UNFINISHED, path.parent().unwrap_or(path))?;
         file.write_all(&serde_json::to_vec(&Versioned { format: FORMAT, content })?)?;
         flush(file.as_file())?;
         file.persist(path).map(drop).map_err(io::Error::from)

@@ -10,20 +10,17 @@ use crate::registry::{Edit, Source};
 use crate::{Inner, Settings, run};
 
 impl Inner {
-    /// Returns once the change is on disk and has been offered to the catalog.
+    /// Returns once the change is on disk and, if servers answer promptly, in the catalog.
     pub(crate) async fn edit(
         self: &Arc<Self>,
         change: impl FnOnce(&mut Edit) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let this = self.clone();
         // A task of its own, so that a client that hangs up cannot leave it half done.
-        let task = tokio::spawn(async move {
-            this.commit(change).await?;
-            this.pending.notify_one();
-            this.push().await;
-            Ok(())
-        });
-        task.await.map_err(|error| Error::Failed(error.to_string()))?
+        let task = tokio::spawn(async move { this.commit(change).await.map(|()| this.pass_on()) });
+        let ticket = task.await.map_err(|error| Error::Failed(error.to_string()))??;
+        self.await_push(ticket).await;
+        Ok(())
     }
 
     /// The first edit: what was on disk, and then the config over it.
@@ -45,14 +42,15 @@ impl Inner {
             Ok(())
         })
         .await?;
-        let mut state = self.state.lock();
-        state.forget_orphaned_results();
-        // The first reconciliation finds what the catalog lacks.
-        state.unpushed = Default::default();
+        self.state.lock().settle_restored(Instant::now());
+        self.status_changes.send_replace(());
         Ok(())
     }
 
-    async fn commit(self: &Arc<Self>, change: impl FnOnce(&mut Edit) -> Result<()>) -> Result<()> {
+    pub(crate) async fn commit(
+        self: &Arc<Self>,
+        change: impl FnOnce(&mut Edit) -> Result<()>,
+    ) -> Result<()> {
         let mut runners = self.runners.lock().await;
         let before = self.state.lock().registry.clone();
         let mut edit = Edit::of(before.clone());
@@ -64,10 +62,15 @@ impl Inner {
         self.on_disk(move |disk, _| disk.save_definitions(files)).await?;
         self.state.lock().adopt(&edit, Instant::now());
         for id in &edit.checks {
-            runners.remove(id);
-            runners.extend(
-                edit.registry.checks.get(id).map(|check| (id.clone(), run::spawn(self, check))),
-            );
+            let [old, new] =
+                [&before, &edit.registry].map(|at| at.checks.get(id).map(|check| &check.value));
+            // A check that only moved between the config and the API keeps its runner, and so its streak.
+            if !old.zip(new).is_some_and(|(old, new)| Arc::ptr_eq(old, new))
+                || !runners.contains_key(id)
+            {
+                runners.remove(id);
+                runners.extend(new.map(|check| (id.clone(), run::spawn(self, check))));
+            }
         }
         if !edit.services.is_empty() {
             self.service_changes.send_replace(());

@@ -62,10 +62,9 @@ struct Inner {
     state: Mutex<state::LocalState>,
     /// The task behind each check. Holding this lock is the right to edit the registry.
     runners: tokio::sync::Mutex<HashMap<String, AbortOnDropHandle<Option<()>>>>,
-    /// Held while changes go to the catalog, so that they arrive in order.
-    pushing: tokio::sync::Mutex<()>,
-    /// Wakes the task that saves results and pushes changes.
-    pending: Notify,
+    syncing: sync::Syncing,
+    /// Wakes the task that saves results.
+    unsaved_results: Notify,
     service_changes: watch::Sender<()>,
     /// Ticks when a check's status changes, or a service or check comes or goes.
     status_changes: watch::Sender<()>,
@@ -79,6 +78,7 @@ struct Inner {
 
 impl Agent {
     /// Restores what `directory` holds, adds what the config defines, and starts the checks.
+    /// It does not wait for the cluster: see [`Self::synced`].
     pub async fn start(
         settings: Settings,
         directory: Option<&Path>,
@@ -90,8 +90,8 @@ impl Agent {
         let agent = Self(Arc::new(Inner {
             state: Mutex::new(state::LocalState::new(&settings, saved.results)),
             runners: tokio::sync::Mutex::default(),
-            pushing: tokio::sync::Mutex::default(),
-            pending: Notify::new(),
+            syncing: sync::Syncing::default(),
+            unsaved_results: Notify::new(),
             service_changes: watch::Sender::default(),
             status_changes: watch::Sender::default(),
             events: events::EventLog::default(),
@@ -102,21 +102,33 @@ impl Agent {
             stop: CancellationToken::new(),
         }));
         agent.0.restore(saved.definitions, settings).await?;
-        agent.0.reconcile().await;
+
         agent.0.tasks.spawn(agent.0.until_stopped(upkeep::serve(agent.0.clone())));
         Ok(agent)
     }
 
-    /// Adopts a new config. What it leaves unchanged is not disturbed.
+    /// Resolves once a reconciliation has fully succeeded, and at once ever after.
+    pub async fn synced(&self) {
+        self.0.progress_until(sync::Progress::has_synced).await;
+    }
+
+    /// Asks for a reconciliation soon, as when a server has appeared.
+    pub fn resync(&self) {
+        self.0.syncing.resync.notify_one();
+    }
+
+    /// Adopts a new config, or keeps the old one if that fails. What it leaves unchanged is not disturbed.
     pub async fn reload(&self, settings: Settings) -> Result<()> {
         let Settings { node, services, checks, policy } = settings;
-        self.0.state.lock().reconfigure(node, policy);
-        self.0
-            .edit(move |edit| {
-                edit.configure(services, checks);
-                Ok(())
-            })
-            .await
+        // First, because new checks must start under the new policy.
+        let (old_node, old_policy) = self.0.state.lock().reconfigure(node, policy);
+        let edited = self.0.edit(move |edit| {
+            edit.configure(services, checks);
+            Ok(())
+        });
+        edited.await.inspect_err(|_| {
+            self.0.state.lock().reconfigure(old_node, old_policy);
+        })
     }
 
     /// Stops the checks, and with them any script that is running.

@@ -16,11 +16,12 @@ use crate::registry::Source;
 #[async_trait]
 impl Local for Agent {
     fn services(&self) -> Vec<Arc<Service>> {
-        self.0.state.lock().registry.services.values().map(|entry| entry.value.clone()).collect()
+        let state = self.0.state.lock();
+        state.registry.services.keys().filter_map(|id| state.service(id)).cloned().collect()
     }
 
     fn service(&self, id: &str) -> Option<Arc<Service>> {
-        self.0.state.lock().registry.services.get(id).map(|entry| entry.value.clone())
+        self.0.state.lock().service(id).cloned()
     }
 
     fn checks(&self) -> Vec<Check> {
@@ -45,8 +46,11 @@ impl Local for Agent {
                 "the name may not be found over DNS: use at most 63 letters, digits and dashes"
             );
         }
+        let overridden = self.0.state.lock().overridden.contains_key(&spec.service.id);
         self.0
             .edit(move |edit| {
+                // Even an identical registration takes its tags back.
+                edit.services.extend(overridden.then(|| spec.service.id.clone()));
                 edit.register_service(spec, Source::Api, existing);
                 Ok(())
             })
@@ -69,13 +73,13 @@ impl Local for Agent {
     }
 
     async fn update_check(&self, id: &str, status: Status, output: String) -> Result<()> {
-        if self.0.state.lock().heartbeat(id, status, output, Instant::now())? {
-            self.0.announce_result();
-            let agent = self.0.clone();
-            // A task of its own, because a push that is abandoned halfway loses its changes.
-            tokio::spawn(async move { agent.push().await }).await.ok();
+        let news = self.0.state.lock().heartbeat(id, status, output, Instant::now())?;
+        let ticket = news.then(|| self.0.announce_result());
+        self.0.save_results().await?;
+        if let Some(ticket) = ticket {
+            self.0.await_push(ticket).await;
         }
-        self.0.save_results().await
+        Ok(())
     }
 
     async fn set_maintenance(

@@ -1,15 +1,17 @@
 //! Everything that the agent knows, under one lock, and what of it is yet to be saved or pushed.
 
 use std::collections::{BTreeSet, HashMap};
+use std::mem::replace;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 use tribune_gostyle::duration;
-use tribune_model::{Check, CheckKind, CheckSpec, Error, Node, Result, Status};
+use tribune_model::{Check, CheckKind, CheckSpec, Error, Node, Result, Service, Status};
 
 use crate::health::{Health, truncate};
-use crate::registry::{Edit, Registry, unknown_check};
+use crate::registry::{Edit, Registry, Source, unknown_check};
+use crate::sync::Ticket;
 use crate::{CheckPolicy, Settings};
 
 /// As in Consul: a service starts critical, and must not be deregistered while it boots.
@@ -22,8 +24,13 @@ pub(crate) struct LocalState {
     /// By check ID.
     pub health: HashMap<String, Health>,
     pub unpushed: Unpushed,
-    /// A push failed, so only a full comparison can tell what the catalog has.
-    pub diverged: bool,
+    /// The latest request for a push.
+    pub ticket: Ticket,
+    /// Services with the tags that the catalog gave them, under `enable_tag_override`. They are
+    /// kept out of the registry, where a reload would take them for a change to the config.
+    pub overridden: HashMap<String, Arc<Service>>,
+    /// Such services whose own tags may not have reached the catalog yet, and the push that is due to take them.
+    pub retagged: HashMap<String, Ticket>,
     /// The IDs of checks whose result on disk is out of date.
     pub unsaved: BTreeSet<String>,
 }
@@ -44,19 +51,35 @@ impl LocalState {
             registry: Registry::default(),
             health: saved,
             unpushed: Unpushed::default(),
-            diverged: false,
+            ticket: 0,
+            overridden: HashMap::new(),
+            retagged: HashMap::new(),
             unsaved: BTreeSet::new(),
         }
     }
 
-    pub fn reconfigure(&mut self, node: Node, policy: CheckPolicy) {
+    /// A service as this agent reports it, and as the catalog should have it.
+    pub fn service(&self, id: &str) -> Option<&Arc<Service>> {
+        self.overridden.get(id).or_else(|| Some(&self.registry.services.get(id)?.value))
+    }
+
+    /// Returns what was there before.
+    pub fn reconfigure(&mut self, node: Node, policy: CheckPolicy) -> (Node, CheckPolicy) {
         self.unpushed.node |= node != self.node;
-        (self.node, self.policy) = (node, policy);
+        (replace(&mut self.node, node), replace(&mut self.policy, policy))
     }
 
     /// A check that already has a result keeps it, whatever became of its definition.
     pub fn adopt(&mut self, edit: &Edit, now: Instant) {
-        let before = std::mem::replace(&mut self.registry, edit.registry.clone());
+        let before = replace(&mut self.registry, edit.registry.clone());
+        for id in &edit.services {
+            self.overridden.remove(id);
+            if self.service(id).is_some_and(|service| service.enable_tag_override) {
+                self.retagged.insert(id.clone(), self.ticket + 1);
+            } else {
+                self.retagged.remove(id);
+            }
+        }
         for id in &edit.checks {
             let Some(check) = self.registry.checks.get(id).map(|entry| &entry.value) else {
                 self.health.remove(id);
@@ -69,7 +92,10 @@ impl LocalState {
                 CheckKind::Ttl(ttl) if redefined || health.expires_at.is_none() => {
                     health.expires_at = now.checked_add(ttl);
                 }
-                CheckKind::Ttl(_) => {}
+                // A saved deadline may come from a longer TTL, or from before the clock was set back.
+                CheckKind::Ttl(ttl) => {
+                    health.expires_at = health.expires_at.min(now.checked_add(ttl))
+                }
                 _ => health.expires_at = None,
             }
         }
@@ -78,10 +104,22 @@ impl LocalState {
         self.unsaved.extend(edit.checks.iter().cloned());
     }
 
-    /// Drops restored results whose check no longer exists.
-    pub fn forget_orphaned_results(&mut self) {
+    /// Squares what was restored with the present, before anybody sees it.
+    pub fn settle_restored(&mut self, now: Instant) {
         let orphans = self.health.extract_if(|id, _| !self.registry.checks.contains_key(id));
         self.unsaved.extend(orphans.map(|(id, _)| id));
+        for check in self.registry.checks.clone().values() {
+            self.expire(&check.value, now);
+        }
+        // The first reconciliation finds what the catalog lacks, and which tags it overrides.
+        self.unpushed = Unpushed::default();
+        self.retagged.clear();
+    }
+
+    /// `None` if the check has been redefined or removed, and its runner has yet to stop.
+    fn health_of(&mut self, check: &Arc<CheckSpec>) -> Option<&mut Health> {
+        let current = Arc::ptr_eq(&self.registry.checks.get(&check.id)?.value, check);
+        self.health.get_mut(&check.id).filter(|_| current)
     }
 
     /// Records a result, unless the check has been redefined since. Returns whether it is news.
@@ -92,16 +130,21 @@ impl LocalState {
         output: String,
         now: Instant,
     ) -> bool {
-        let current =
-            self.registry.checks.get(&check.id).is_some_and(|c| Arc::ptr_eq(&c.value, check));
-        let Some(health) = self.health.get_mut(&check.id).filter(|_| current) else { return false };
-        let output = if self.policy.discard_output { String::new() } else { output };
-        let news = health.update(status, output, self.policy.update_interval, now);
+        let CheckPolicy { discard_output, update_interval, .. } = self.policy;
+        let Some(health) = self.health_of(check) else { return false };
+        let output = if discard_output { String::new() } else { output };
+        let news = health.update(status, output, update_interval, now);
         if news {
             self.unpushed.checks.insert(check.id.clone());
             self.unsaved.insert(check.id.clone());
         }
         news
+    }
+
+    /// Why a check may not run, if it is a script that the present policy forbids.
+    pub fn refusal(&self, check: &CheckSpec) -> Option<&'static str> {
+        let source = self.registry.checks.get(&check.id).map_or(Source::Api, |entry| entry.source);
+        self.policy.scripts.refusal(source).filter(|_| check.is_script())
     }
 
     pub fn output_limit(&self, check: &CheckSpec) -> usize {
@@ -133,7 +176,7 @@ impl LocalState {
 
     /// Fails a TTL check whose time has run out. Returns whether that is news.
     pub fn expire(&mut self, check: &Arc<CheckSpec>, now: Instant) -> bool {
-        let Some(health) = self.health.get_mut(&check.id) else { return false };
+        let Some(health) = self.health_of(check) else { return false };
         if health.expires_at.take_if(|deadline| *deadline <= now).is_none() {
             return false;
         }
@@ -182,7 +225,7 @@ impl LocalState {
 
     fn view(&self, check: &CheckSpec, output: impl Fn(&Health) -> &String) -> Check {
         let health = self.health.get(&check.id);
-        let service = self.registry.services.get(&check.service_id).map(|entry| &entry.value);
+        let service = self.service(&check.service_id);
         let (interval, timeout) = match check.kind {
             CheckKind::Probe { interval, timeout, .. } => {
                 (duration::format(interval), duration::format(timeout))

@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use tribune_model::{Answer, Check, CheckScope, NodeName, Query, Result, Selection, Status};
-use tribune_seam::Caller;
+use tribune_seam::{Caller, Freshness};
 
 use super::Runner;
 use crate::health::truncate;
+use crate::sync::{CALL_TIMEOUT, within};
 
 const WATCH_WAIT: Duration = Duration::from_secs(300);
+/// Any server may answer, so that an election does not fail every alias.
+const FRESHNESS: Freshness = Freshness::Stale { limit: Some(Duration::from_secs(15)) };
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 impl Runner {
@@ -48,12 +51,13 @@ impl Runner {
     }
 
     async fn mirror_until_changed(&self, node: &str, service_id: Option<&str>) -> Result<()> {
-        let (cluster, caller, name) = (&self.agent.cluster, Caller::default(), NodeName::new(node));
+        let (cluster, name) = (&self.agent.cluster, NodeName::new(node));
+        let caller = Caller { freshness: FRESHNESS, ..Caller::default() };
         let services_query = Query::NodeServices { node: name.clone(), filter: String::new() };
         let checks_query = Query::Checks(CheckScope::Node(name), Selection::default());
         // Checks first: a service that goes in between is then missing, not free of checks.
-        let checks = cluster.read(&caller, &checks_query).await?;
-        let services = cluster.read(&caller, &services_query).await?;
+        let checks = within(CALL_TIMEOUT, cluster.read(&caller, &checks_query)).await?;
+        let services = within(CALL_TIMEOUT, cluster.read(&caller, &services_query)).await?;
         match (services.answer(), checks.answer(), service_id) {
             (Answer::NodeServices(Some(listed)), _, Some(id))
                 if !listed.services.iter().any(|s| s.id == id) =>
@@ -69,9 +73,12 @@ impl Runner {
             _ => self
                 .report(Status::Critical, format!("Node {node} could not be found in the catalog")),
         }
+        let watch = |query, seen| {
+            within(WATCH_WAIT + CALL_TIMEOUT, cluster.watch(&caller, query, seen, WATCH_WAIT))
+        };
         tokio::select! {
-            changed = cluster.watch(&caller, &services_query, services.index, WATCH_WAIT) => changed.map(drop),
-            changed = cluster.watch(&caller, &checks_query, checks.index, WATCH_WAIT) => changed.map(drop),
+            changed = watch(&services_query, services.index) => changed.map(drop),
+            changed = watch(&checks_query, checks.index) => changed.map(drop),
         }
     }
 

@@ -10,9 +10,9 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 use tribune_model::{CheckKind, CheckSpec, Probe, Status, Thresholds};
 
-use crate::health::truncate;
-use crate::registry::{Entry, Source};
+use crate::registry::Source;
 use crate::state::MIN_DEREGISTER_AFTER;
+use crate::sync::Ticket;
 use crate::{Inner, Scripts};
 
 const MIN_INTERVAL: Duration = Duration::from_secs(1);
@@ -20,9 +20,9 @@ const MIN_INTERVAL: Duration = Duration::from_secs(1);
 const FIRST_PROBE_SPREAD: Duration = Duration::from_millis(500);
 const MIN_TTL_POLL: Duration = Duration::from_millis(100);
 
-pub(crate) fn spawn(agent: &Arc<Inner>, entry: &Entry<CheckSpec>) -> AbortOnDropHandle<Option<()>> {
-    warn_of_floors(&entry.value);
-    let runner = Runner { agent: agent.clone(), check: entry.value.clone(), source: entry.source };
+pub(crate) fn spawn(agent: &Arc<Inner>, check: &Arc<CheckSpec>) -> AbortOnDropHandle<Option<()>> {
+    warn_of_floors(check);
+    let runner = Runner { agent: agent.clone(), check: check.clone() };
     AbortOnDropHandle::new(agent.tasks.spawn(agent.until_stopped(runner.run())))
 }
 
@@ -69,7 +69,6 @@ impl Scripts {
 struct Runner {
     agent: Arc<Inner>,
     check: Arc<CheckSpec>,
-    source: Source,
 }
 
 impl Runner {
@@ -99,16 +98,18 @@ impl Runner {
         let mut streak = streak::Streak::default();
         sleep(FIRST_PROBE_SPREAD.mul_f64(rand::random())).await;
         loop {
-            // Asked each time: the script may have been saved when the config still allowed it.
-            let scripts = self.agent.state.lock().policy.scripts;
-            if let Some(refusal) = scripts.refusal(self.source).filter(|_| self.check.is_script()) {
+            // Asked each time: a reload changes both, and a script may outlive the policy that allowed it.
+            let (refusal, limit) = {
+                let state = self.agent.state.lock();
+                (state.refusal(&self.check), state.output_limit(&self.check))
+            };
+            if let Some(refusal) = refusal {
                 self.report(Status::Critical, refusal.into());
             } else {
-                let outcome = self.agent.prober.run(probe, timeout).await;
+                let outcome =
+                    self.agent.prober.with_output_max_size(limit).run(probe, timeout).await;
                 if let Some(status) = streak.observe(outcome.status, thresholds) {
-                    // The prober has already applied the agent's limit.
-                    let limit = self.check.output_max_size.unwrap_or(usize::MAX);
-                    self.report(status, truncate(outcome.output, limit));
+                    self.report(status, outcome.output);
                 }
             }
             sleep(interval).await;
@@ -140,7 +141,10 @@ impl Runner {
         match (news, before == Some(status)) {
             (false, _) => return,
             // Aliases quote each other's output, so only a status may wake them.
-            (true, true) => return self.agent.pending.notify_one(),
+            (true, true) => {
+                self.agent.pass_on();
+                return;
+            }
             (true, false) if status == Status::Passing => {
                 tracing::info!(check, "check is now passing")
             }
@@ -151,8 +155,8 @@ impl Runner {
 }
 
 impl Inner {
-    pub(crate) fn announce_result(&self) {
+    pub(crate) fn announce_result(&self) -> Ticket {
         self.status_changes.send_replace(());
-        self.pending.notify_one();
+        self.pass_on()
     }
 }
