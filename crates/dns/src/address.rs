@@ -16,7 +16,7 @@ pub struct Addresses {
 
 impl Addresses {
     pub fn of_node(node: &Node) -> Self {
-        Self::choose(&node.address, |tag| Some(node.tagged_addresses.as_ref()?.get(tag)?))
+        Self::choose(&node.address, |tag| node.tagged_addresses.as_ref()?.get(tag))
     }
 
     pub fn of_service(service: &Service) -> Self {

@@ -5,6 +5,7 @@
 //! shared answer, so that a `response` only has to copy records in a random order.
 
 mod address;
+mod edns;
 mod prepare;
 mod record;
 mod recursor;
@@ -13,6 +14,8 @@ mod resolver;
 mod response;
 mod route;
 mod tcp;
+#[cfg(test)]
+mod tests;
 mod udp;
 mod zone;
 
@@ -55,12 +58,12 @@ impl Dns {
 
     /// Serves until `stop`, which abandons the requests still waiting for an answer.
     pub async fn serve_udp(self, socket: UdpSocket, stop: CancellationToken) {
-        stop.run_until_cancelled(udp::serve(self, socket)).await;
+        stop.run_until_cancelled(udp::serve(self, socket, udp::MAX_WAITING)).await;
     }
 
     /// Serves until `stop`, which closes the connections too.
     pub async fn serve_tcp(self, listener: TcpListener, stop: CancellationToken) {
-        stop.run_until_cancelled(tcp::serve(self, listener)).await;
+        stop.run_until_cancelled(tcp::serve(self, listener, tcp::MAX_CONNECTIONS)).await;
     }
 
     /// The reply to a packet, if it gets one.

@@ -11,6 +11,7 @@ use hickory_proto::rr::{self, RData, RecordType};
 use hickory_proto::serialize::binary::{
     BinDecodable, BinDecoder, BinEncodable, BinEncoder, NameEncoding,
 };
+use metrics::counter;
 use rand::seq::SliceRandom;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UdpSocket, lookup_host};
@@ -42,6 +43,14 @@ struct Server {
     failing: AtomicBool,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum Unresolved {
+    #[error("{MAX_EXCHANGES} queries are already waiting for recursors")]
+    Busy,
+    #[error("None of the agent's `recursors` gave an answer")]
+    NoAnswer,
+}
+
 /// A query on its way to a recursor, under an ID that only we know.
 struct Exchange<'a> {
     packet: Vec<u8>,
@@ -71,11 +80,11 @@ impl Recursors {
     }
 
     /// A recursor's reply to the request, with its own code, flags and records.
-    pub async fn relay(&self, request: &Request) -> Option<Vec<u8>> {
+    pub async fn relay(&self, request: &Request) -> Result<Vec<u8>, Unresolved> {
         let exchange = Exchange::new(request.packet.clone(), &request.name, request.kind);
         let mut reply = self.ask(&exchange, request.transport).await?;
         set_id(&mut reply, request.header.id);
-        if self.compress { Some(reply) } else { uncompressed(&reply) }
+        if self.compress { Ok(reply) } else { uncompressed(&reply).ok_or(Unresolved::NoAnswer) }
     }
 
     /// The aliases and addresses that `host` leads to; none if it cannot be resolved.
@@ -91,18 +100,22 @@ impl Recursors {
         query.add_query(Query::query(rr::Name::from_bytes(host.bytes()).ok()?, kind));
         query.edns.insert(Edns::new()).set_max_payload(EDNS_BYTES);
         let exchange = Exchange::new(query.to_vec().ok()?, host, kind);
-        let mut reply = self.ask(&exchange, Transport::Udp).await?;
+        let mut reply = self.ask(&exchange, Transport::Udp).await.ok()?;
         if exchange.answered_by(&reply)?.truncation {
-            reply = self.ask(&exchange, Transport::Tcp).await?;
+            reply = self.ask(&exchange, Transport::Tcp).await.ok()?;
         }
         Message::from_vec(&reply).ok()
     }
 
     /// The first reply that settles the question.
-    async fn ask(&self, exchange: &Exchange<'_>, transport: Transport) -> Option<Vec<u8>> {
+    async fn ask(
+        &self,
+        exchange: &Exchange<'_>,
+        transport: Transport,
+    ) -> Result<Vec<u8>, Unresolved> {
         let Ok(_permit) = self.exchanges.try_acquire() else {
-            tracing::debug!("DNS query failed: {MAX_EXCHANGES} are already waiting for recursors");
-            return None;
+            counter!("dns.overloaded", "limit" => "recursions").increment(1);
+            return Err(Unresolved::Busy);
         };
         let mut servers: Vec<&Server> = self.servers.iter().collect();
         if self.strategy == RecursorStrategy::Random {
@@ -113,7 +126,7 @@ impl Recursors {
             let outcome = outcome.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()));
             let was_failing = server.failing.swap(outcome.is_err(), Ordering::Relaxed);
             match outcome {
-                Ok((ResponseCode::NoError | ResponseCode::NXDomain, reply)) => return Some(reply),
+                Ok((ResponseCode::NoError | ResponseCode::NXDomain, reply)) => return Ok(reply),
                 Ok((code, _)) => tracing::debug!(recursor = server.name, %code, "No DNS answer"),
                 Err(_) if was_failing => {}
                 Err(error) => {
@@ -121,7 +134,7 @@ impl Recursors {
                 }
             }
         }
-        None
+        Err(Unresolved::NoAnswer)
     }
 }
 

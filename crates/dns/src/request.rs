@@ -14,6 +14,8 @@ const PLAIN_UDP_BYTES: usize = 512;
 /// The most that a datagram over IPv4 can carry.
 const MAX_UDP_BYTES: usize = 65_507;
 const MAX_TCP_BYTES: usize = u16::MAX as usize;
+/// No query needs more than an OPT record and a signature.
+const MAX_SECTION_RECORDS: u16 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Transport {
@@ -47,13 +49,19 @@ impl Request {
         client: IpAddr,
         transport: Transport,
     ) -> Result<Self, Unanswerable> {
-        let header = Header::from_bytes(packet).map_err(|_| Unanswerable::Ignored)?.metadata;
+        let Header { metadata: header, counts } =
+            Header::from_bytes(packet).map_err(|_| Unanswerable::Ignored)?;
         if header.message_type == MessageType::Response {
             return Err(Unanswerable::Ignored);
         } else if header.op_code != OpCode::Query {
             return Err(Unanswerable::Rejected(header, ResponseCode::NotImp));
         }
         let malformed = || Unanswerable::Rejected(header, ResponseCode::FormErr);
+        // Checked first, because the parser sets aside memory for as many as the header claims.
+        let records = [counts.answers, counts.authorities, counts.additionals];
+        if counts.queries != 1 || records.iter().any(|&count| count > MAX_SECTION_RECORDS) {
+            return Err(malformed());
+        }
         let message = Message::from_vec(packet).map_err(|_| malformed())?;
         let [question] = message.queries.as_slice() else { return Err(malformed()) };
         Ok(Self {

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use hickory_proto::op::{Header, HeaderCounts, Metadata, ResponseCode};
 use hickory_proto::rr::RecordType;
-use hickory_proto::rr::rdata::opt::EdnsCode;
 use hickory_proto::serialize::binary::BinEncodable;
 use rand::{Rng, RngExt};
 use tribune_model::DnsSettings;
 
+use crate::edns;
 use crate::record::{Entry, Name, Record, Records, Section};
 use crate::request::Request;
-use crate::udp::MAX_REQUEST_BYTES;
 
 const HEADER_BYTES: usize = 12;
 const POINTER_BYTES: usize = 2;
@@ -20,7 +19,6 @@ const POINTER_MARK: u16 = 0xC000;
 const MAX_POINTER: usize = 0x3FFF;
 /// An A record with a pointer for its owner.
 const SMALLEST_ADDRESS_BYTES: usize = 16;
-const DNSSEC_OK: u16 = 0x8000;
 /// Holds most replies without growing.
 const TYPICAL_BYTES: usize = 1500;
 
@@ -79,21 +77,27 @@ pub struct Response {
     pub overflowed: bool,
     /// Whether a client elsewhere might be told otherwise, which caches need to know.
     pub tailored: bool,
+    /// What went wrong, for the person who reads the reply.
+    pub reason: Option<String>,
     /// Answers, and then authorities.
     pub choice: Choice,
 }
 
 impl Response {
     pub fn authoritative(code: ResponseCode, choice: Choice) -> Self {
-        Self { code, authoritative: true, overflowed: false, tailored: false, choice }
+        Self { code, authoritative: true, overflowed: false, tailored: false, reason: None, choice }
     }
 
     pub fn empty(code: ResponseCode) -> Self {
         Self { authoritative: false, ..Self::authoritative(code, Choice::default()) }
     }
 
+    pub fn because(self, reason: &str) -> Self {
+        Self { reason: Some(reason.into()), ..self }
+    }
+
     pub fn encode(&self, request: &Request, settings: &DnsSettings) -> Vec<u8> {
-        let opt = self.opt_record(request);
+        let opt = edns::opt_record(request, self);
         let mut packet = Packet::new(request, opt.len(), !settings.disable_compression);
         let sent = packet.push_entries(&self.choice, answer_limit(request, settings));
         let unsent = self.choice.entries().nth(sent.len());
@@ -114,29 +118,6 @@ impl Response {
             self.overflowed || trimmed && (settings.enable_truncate || sent.is_empty());
         packet.bytes.splice(..HEADER_BYTES, header(metadata, packet.counts));
         packet.bytes
-    }
-
-    /// RFC 6891, section 6.1, with the client's subnet sent back as RFC 7871 asks.
-    fn opt_record(&self, request: &Request) -> Vec<u8> {
-        let Some(edns) = &request.edns else { return Vec::new() };
-        let subnet = request.subnet().and_then(|subnet| {
-            let mut subnet = *subnet;
-            subnet.set_scope_prefix(if self.tailored { subnet.source_prefix() } else { 0 });
-            subnet.to_bytes().ok()
-        });
-        let mut fields = vec![
-            RecordType::OPT.into(),
-            MAX_REQUEST_BYTES as u16,
-            u16::from_be_bytes([self.code.high(), 0]),
-            if edns.flags().dnssec_ok { DNSSEC_OK } else { 0 },
-        ];
-        match subnet.as_ref().map(|subnet| subnet.len() as u16) {
-            Some(length) => fields.extend([length + 4, EdnsCode::Subnet.into(), length]),
-            None => fields.push(0),
-        }
-        let root = std::iter::once(0);
-        let fields = fields.into_iter().flat_map(u16::to_be_bytes);
-        root.chain(fields).chain(subnet.into_iter().flatten()).collect()
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use metrics::counter;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -19,12 +20,12 @@ pub const MAX_CONNECTIONS: usize = 512;
 /// Requests being answered on one connection. The rest wait unread.
 const MAX_PIPELINED: usize = 32;
 /// How long a client has to send a whole request, or to take a reply.
-pub const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Accepting fails for want of file descriptors, which trying again at once would not bring.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 const READ_BYTES: usize = 1024;
 
-pub async fn serve(dns: Dns, listener: TcpListener) {
+pub async fn serve(dns: Dns, listener: TcpListener, max_connections: usize) {
     let mut connections = JoinSet::new();
     loop {
         let (stream, client) = match listener.accept().await {
@@ -36,14 +37,15 @@ pub async fn serve(dns: Dns, listener: TcpListener) {
             }
         };
         while connections.try_join_next().is_some() {}
-        if connections.len() >= MAX_CONNECTIONS {
-            tracing::debug!(%client, "DNS closed a connection: {MAX_CONNECTIONS} are open");
+        if connections.len() >= max_connections {
+            counter!("dns.overloaded", "limit" => "tcp_connections").increment(1);
+            tracing::debug!(%client, "DNS closed a connection: {max_connections} are open");
             continue;
         }
         let dns = dns.clone();
         connections.spawn(async move {
             stream.set_nodelay(true)?;
-            converse(&dns, stream, client.ip()).await
+            converse(&dns, stream, client.ip(), IDLE_TIMEOUT).await
         });
     }
 }
@@ -52,11 +54,12 @@ pub async fn converse(
     dns: &Dns,
     mut stream: impl AsyncRead + AsyncWrite + Unpin,
     client: IpAddr,
+    patience: Duration,
 ) -> io::Result<()> {
     let mut received = Vec::new();
     let mut replies = FuturesUnordered::new();
     let mut more_to_come = true;
-    let mut deadline = Instant::now() + IDLE_TIMEOUT;
+    let mut deadline = Instant::now() + patience;
     loop {
         while replies.len() < MAX_PIPELINED
             && let Some(packet) = take_packet(&mut received)
@@ -73,8 +76,8 @@ pub async fn converse(
             Some(reply) = replies.next() => {
                 // A client that sends what is not a request has lost its place in the stream.
                 let Some(reply) = reply else { return Ok(()) };
-                timeout(IDLE_TIMEOUT, stream.write_all(&framed(&reply))).await??;
-                deadline = Instant::now() + IDLE_TIMEOUT;
+                timeout(patience, stream.write_all(&framed(&reply))).await??;
+                deadline = Instant::now() + patience;
             }
             read = stream.read_buf(&mut received), if may_read => more_to_come = read? > 0,
             () = sleep_until(deadline), if replies.is_empty() => return Ok(()),

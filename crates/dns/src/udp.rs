@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use hickory_proto::op::ResponseCode;
+use metrics::counter;
 use nix::libc::{in_pktinfo, in6_pktinfo};
 use nix::sys::socket::{
     ControlMessage, ControlMessageOwned, MsgFlags, SockaddrStorage, recvmsg, sendmsg, setsockopt,
@@ -23,7 +24,7 @@ pub const MAX_REQUEST_BYTES: usize = 4096;
 /// How many requests on one socket may be waiting for a server or a recursor.
 pub const MAX_WAITING: usize = 2048;
 
-pub async fn serve(dns: Dns, socket: UdpSocket) {
+pub async fn serve(dns: Dns, socket: UdpSocket, max_waiting: usize) {
     let socket = Arc::new(Socket::new(socket));
     let mut waiting = JoinSet::new();
     let mut buffer = vec![0; MAX_REQUEST_BYTES];
@@ -43,11 +44,13 @@ pub async fn serve(dns: Dns, socket: UdpSocket) {
             continue;
         }
         while waiting.try_join_next().is_some() {}
-        if waiting.len() < MAX_WAITING {
+        if waiting.len() < max_waiting {
             let socket = socket.clone();
             waiting.spawn(async move { socket.send(reply.await, path).await });
         } else if let Ok(request) = Request::parse(packet, client, Transport::Udp) {
-            let refusal = dns.resolver.load().fail(&request, ResponseCode::ServFail);
+            counter!("dns.overloaded", "limit" => "udp_requests").increment(1);
+            let reason = "Too many queries are waiting for an answer";
+            let refusal = dns.resolver.load().fail(&request, ResponseCode::ServFail, reason);
             socket.send(Some(refusal), path).await;
         }
     }

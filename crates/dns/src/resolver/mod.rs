@@ -1,20 +1,21 @@
 //! Finds the answer to a request, in the catalog or through a recursor.
 
-use std::net::IpAddr;
+mod hosts;
+mod outside;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use futures_util::future::join_all;
 use hickory_proto::op::ResponseCode;
 use hickory_proto::rr::RecordType;
 use metrics::{Counter, Histogram, counter, histogram};
 use tribune_model::{
-    AddressOwner, Answer, DnsSettings, NodeName, Query, QuerySource, Result, SERVER_SERVICE,
-    Selection, ServiceName, Status,
+    DnsSettings, Error, NodeName, Query, QuerySource, Result, SERVER_SERVICE, Selection,
+    ServiceName, Status,
 };
 use tribune_seam::{Caller, Cluster, Freshness, Reply};
 
-use crate::record::{Entry, Name, Record, Records, Section};
+use crate::record::{Entry, Records, Section};
 use crate::recursor::Recursors;
 use crate::request::Request;
 use crate::response::{Choice, Response, answer_limit};
@@ -22,10 +23,6 @@ use crate::route::{Lookup, Route, Subject, route};
 use crate::zone::Zone;
 use crate::{Identity, prepare};
 
-/// How many aliases inside our domains are followed, one after another.
-const MAX_ALIASES: usize = 8;
-/// How many host names are resolved to go with one reply's SRV records.
-const MAX_RESOLVED_TARGETS: usize = 8;
 const MAX_NAME_SERVERS: usize = 3;
 /// An answer from a server that lags by more than this counts as stale.
 const STALE_AFTER: Duration = Duration::from_secs(5);
@@ -81,7 +78,7 @@ impl Resolver {
 
     pub async fn reply(&self, request: &Request) -> Vec<u8> {
         if let Some(code) = request.objection() {
-            return self.fail(request, code);
+            return Response::empty(code).encode(request, &self.settings);
         }
         let started = Instant::now();
         let (reply, meter) = match route(&self.zones, &request.name, request.kind) {
@@ -99,8 +96,8 @@ impl Resolver {
         reply
     }
 
-    pub fn fail(&self, request: &Request, code: ResponseCode) -> Vec<u8> {
-        Response::empty(code).encode(request, &self.settings)
+    pub fn fail(&self, request: &Request, code: ResponseCode, reason: &str) -> Vec<u8> {
+        Response::empty(code).because(reason).encode(request, &self.settings)
     }
 
     async fn in_zone(
@@ -112,7 +109,11 @@ impl Resolver {
         if matches!(request.kind, RecordType::SOA | RecordType::NS) {
             return Box::pin(self.describe_zone(zone, request)).await;
         }
-        let Some(lookup) = lookup else { return Ok(nothing(zone, ResponseCode::NXDomain)) };
+        let Some(lookup) = lookup else {
+            let reason = "Names take the form NAME.service, .node, .query or .addr; there are no \
+                          mesh, peer or namespace lookups";
+            return Ok(nothing(zone, ResponseCode::NXDomain).because(reason));
+        };
         let mut tailored = matches!(lookup.subject, Subject::PreparedQuery(_));
         let mut response = match self.choose(zone, lookup, request.kind, request).await? {
             None => nothing(zone, ResponseCode::NXDomain),
@@ -198,106 +199,6 @@ impl Resolver {
         }
         Ok(reply)
     }
-
-    /// Whether the reply would name a host without giving its address.
-    fn names_hosts(&self, choice: &Choice, request: &Request) -> bool {
-        match request.kind {
-            RecordType::SRV => self.unresolved(choice, request).next().is_some(),
-            RecordType::CNAME => false,
-            _ => choice.alias().is_some(),
-        }
-    }
-
-    /// The targets that lack glue, each with the group that it belongs in.
-    fn unresolved<'a>(
-        &self,
-        choice: &'a Choice,
-        request: &Request,
-    ) -> impl Iterator<Item = (usize, Name)> + use<'a> {
-        choice.entries().take(answer_limit(request, &self.settings)).filter_map(|entry| {
-            let glue = entry.glue.filter(|&glue| choice.records.groups[glue].is_empty())?;
-            Some((glue, entry.record.target_name()?))
-        })
-    }
-
-    /// Adds the addresses of hosts. A client that gets none can still look the host up itself.
-    async fn resolve_hosts(&self, choice: Choice, request: &Request) -> Choice {
-        let groups = choice.records.groups.clone();
-        let mut records = Records { groups, ..choice.entries().cloned().collect() };
-        if let Some(host) = choice.alias() {
-            let chain = self.follow(host, request.kind, request).await;
-            records.entries.extend(chain.into_iter().map(Entry::answer));
-        }
-        let mut targets: Vec<(usize, Name)> = Vec::new();
-        for target in self.unresolved(&choice, request) {
-            if targets.len() < MAX_RESOLVED_TARGETS && !targets.contains(&target) {
-                targets.push(target);
-            }
-        }
-        let resolving = targets.into_iter().map(|(glue, host)| async move {
-            (glue, self.follow(host, RecordType::A, request).await)
-        });
-        for (glue, chain) in join_all(resolving).await {
-            records.groups[glue] = chain;
-        }
-        Choice::in_order(records)
-    }
-
-    /// The aliases and then the addresses that `host` leads to, as far as they can be found.
-    async fn follow(&self, mut host: Name, kind: RecordType, request: &Request) -> Vec<Record> {
-        let mut chain: Vec<Record> = Vec::new();
-        for _ in 0..MAX_ALIASES {
-            let visited = |record: &Record| record.owner.as_ref().is_some_and(|o| o.matches(&host));
-            if host.matches(&request.name) && kind == request.kind || chain.iter().any(visited) {
-                break;
-            }
-            let Route::Zone(zone, lookup) = route(&self.zones, &host, kind) else {
-                chain.extend(self.recursors.addresses(&host, kind).await);
-                break;
-            };
-            let Some(lookup) = lookup else { break };
-            let Ok(Some(choice)) = self.choose(zone, lookup, kind, request).await else { break };
-            chain.extend(choice.entries().map(|entry| entry.record.clone().owned_by(&host)));
-            let Some(next) = choice.alias() else { break };
-            host = next;
-        }
-        chain
-    }
-
-    async fn reverse(&self, ip: IpAddr, request: &Request) -> Vec<u8> {
-        let response = match self.owner_of(ip).await {
-            Ok(Some(name)) => {
-                let record = Record::link(RecordType::PTR, &name, 0);
-                let asked = prepare::asks_for(request.kind, RecordType::PTR);
-                found(Choice::in_order(asked.then(|| Entry::answer(record)).into_iter().collect()))
-            }
-            _ if !self.settings.recursors.is_empty() => return self.relay(request).await,
-            Ok(None) => Response::authoritative(ResponseCode::NXDomain, Choice::default()),
-            Err(error) => failure(error),
-        };
-        response.encode(request, &self.settings)
-    }
-
-    async fn owner_of(&self, ip: IpAddr) -> Result<Option<Name>> {
-        let reply = self.read(None, &Query::AddressOwner(ip)).await?;
-        Ok(self.zones.first().and_then(|zone| match reply.answer() {
-            Answer::AddressOwner(Some(AddressOwner::Node(name))) => zone.node_name(name),
-            Answer::AddressOwner(Some(AddressOwner::Service(name))) => zone.service_name(name),
-            _ => None,
-        }))
-    }
-
-    async fn relay(&self, request: &Request) -> Vec<u8> {
-        if self.settings.recursors.is_empty() {
-            return self.fail(request, ResponseCode::Refused);
-        }
-        match self.recursors.relay(request).await {
-            Some(reply) if reply.len() <= request.max_reply_bytes() => reply,
-            Some(_) => Response { overflowed: true, ..Response::empty(ResponseCode::NoError) }
-                .encode(request, &self.settings),
-            None => self.fail(request, ResponseCode::ServFail),
-        }
-    }
 }
 
 fn zones(identity: &Identity, settings: &DnsSettings) -> Vec<Arc<Zone>> {
@@ -341,10 +242,15 @@ fn nothing(zone: &Zone, code: ResponseCode) -> Response {
     Response::authoritative(code, Choice::in_order(Records::from_iter([soa])))
 }
 
-fn failure(error: tribune_model::Error) -> Response {
+fn failure(error: Error) -> Response {
     // Not a warning: any client can cause one of these with every packet.
     tracing::debug!(%error, "DNS lookup failed");
-    Response::authoritative(ResponseCode::ServFail, Choice::default())
+    let response = Response::authoritative(ResponseCode::ServFail, Choice::default());
+    match error {
+        Error::UnknownDatacenter(_) | Error::NoLeader => response.because(&error.to_string()),
+        // The others may tell of the cluster's insides, and anyone can ask DNS.
+        _ => response.because("The lookup failed: the agent's debug log says why"),
+    }
 }
 
 /// The zone changes all the time, so its serial is the time.
