@@ -57,6 +57,9 @@ impl Command {
 }
 
 pub(crate) fn unknown_format(what: &str, found: u8, known: u8) -> io::Error {
+    if found < known {
+        return io::Error::other(format!("{what} is damaged: no tribune wrote format {found}"));
+    }
     io::Error::other(format!(
         "{what} has format {found}, and this tribune reads format {known}: a newer version wrote \
          it, so upgrade this one"

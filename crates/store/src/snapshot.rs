@@ -33,6 +33,10 @@ enum Record {
     End,
 }
 
+fn unreadable(error: impl std::fmt::Display) -> io::Error {
+    io::Error::other(format!("the snapshot is damaged or cut short: {error}"))
+}
+
 impl State {
     pub fn write_snapshot(&self, out: &mut dyn Write) -> io::Result<()> {
         out.write_all(&[SNAPSHOT_FORMAT])?;
@@ -46,14 +50,14 @@ impl State {
 
     pub fn read_snapshot(input: &mut dyn Read) -> io::Result<Self> {
         let mut format = [0];
-        input.read_exact(&mut format)?;
+        input.read_exact(&mut format).map_err(unreadable)?;
         if format != [SNAPSHOT_FORMAT] {
             return Err(unknown_format("the snapshot", format[0], SNAPSHOT_FORMAT));
         }
         let mut state = Self::default();
         let mut decoder = rmp_serde::Deserializer::new(input);
         loop {
-            match Record::deserialize(&mut decoder).map_err(io::Error::other)? {
+            match Record::deserialize(&mut decoder).map_err(unreadable)? {
                 Record::End => return Ok(state),
                 record => state.load(record),
             }

@@ -53,9 +53,9 @@ impl Reader<'_> {
         let filter = compile_filter::<Placement>(&selection.filter)?;
         if selection.filter.is_empty() && selection.node_meta.is_empty() {
             self.rests_on([Topic::ServiceTags]);
-        } else {
-            self.rests_on([Topic::Services, Topic::Nodes]);
+            return Ok(self.state.catalog.tags().list());
         }
+        self.rests_on([Topic::Services, Topic::Nodes]);
         let catalog = &self.state.catalog;
         let mut tags = BTreeMap::<&str, BTreeSet<&str>>::new();
         for node in catalog.nodes().filter(|node| is_selected(node, selection)) {

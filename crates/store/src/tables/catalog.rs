@@ -6,7 +6,7 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use tribune_model::{Check, Node, NodeName, Placement, Service, ServiceName, Status};
 
-use super::{Id, MultiMap, with_first};
+use super::{Id, MultiMap, ServiceTags, with_first};
 
 /// A service or a check: its node, and its ID there.
 type OnNode = (NodeName, Id);
@@ -19,10 +19,13 @@ pub(crate) struct Catalog {
     services: OrdMap<OnNode, Arc<Service>>,
     services_by_name: MultiMap<ServiceName, OnNode>,
     services_by_address: MultiMap<IpAddr, OnNode>,
+    tags: ServiceTags,
     checks: OrdMap<OnNode, Arc<Check>>,
     /// A node's own checks are under the empty service ID.
     checks_by_service: MultiMap<OnNode, Id>,
     checks_by_status: MultiMap<Status, OnNode>,
+    /// Checks of type `session`, by their node and the name of the session that they follow.
+    checks_by_session: MultiMap<OnNode, Id>,
 }
 
 fn on(node: &NodeName, id: &str) -> OnNode {
@@ -90,6 +93,10 @@ impl Catalog {
         with_first(&self.services, node.clone())
     }
 
+    pub fn tags(&self) -> &ServiceTags {
+        &self.tags
+    }
+
     pub fn service_at(&self, address: IpAddr) -> Option<&Arc<Service>> {
         self.services.get(self.services_by_address.get(address).next()?)
     }
@@ -108,6 +115,7 @@ impl Catalog {
         if let Ok(address) = service.address.parse() {
             self.services_by_address.insert(address, key.clone());
         }
+        self.tags.add(&service);
         self.services.insert(key, service);
     }
 
@@ -118,6 +126,7 @@ impl Catalog {
             self.services_by_address.remove(address, key.clone());
         }
         self.services_by_name.remove(service.key(), key);
+        self.tags.remove(&service);
         Some(service)
     }
 
@@ -144,6 +153,14 @@ impl Catalog {
         ids.filter_map(move |id| self.checks.get(&(node.clone(), id.clone())))
     }
 
+    pub fn checks_following(
+        &self,
+        node: &NodeName,
+        session_name: &str,
+    ) -> impl Iterator<Item = &Arc<Check>> {
+        self.checks_by_session.get(on(node, session_name)).filter_map(|id| self.check(node, id))
+    }
+
     pub fn checks_in(&self, status: Status) -> impl Iterator<Item = &Arc<Check>> {
         self.checks_by_status.get(status).filter_map(|key| self.checks.get(key))
     }
@@ -154,6 +171,9 @@ impl Catalog {
         let key = on(&node, &check.id);
         self.checks_by_service.insert(on(&node, &check.service_id), key.1.clone());
         self.checks_by_status.insert(check.status, key.clone());
+        if let Some(name) = check.session_name() {
+            self.checks_by_session.insert(on(&node, name), key.1.clone());
+        }
         self.checks.insert(key, check);
     }
 
@@ -161,6 +181,9 @@ impl Catalog {
         let key = on(node, id);
         let check = self.checks.remove(&key)?;
         self.checks_by_service.remove(on(node, &check.service_id), key.1.clone());
+        if let Some(name) = check.session_name() {
+            self.checks_by_session.remove(on(node, name), key.1.clone());
+        }
         self.checks_by_status.remove(check.status, key);
         Some(check)
     }

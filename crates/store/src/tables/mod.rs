@@ -4,6 +4,7 @@ mod catalog;
 mod kv;
 mod queries;
 mod sessions;
+mod tags;
 
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ pub(crate) use catalog::Catalog;
 pub(crate) use kv::Kv;
 pub(crate) use queries::Queries;
 pub(crate) use sessions::Sessions;
+pub(crate) use tags::ServiceTags;
 
 /// A key that is cheap to clone, as each write does to its neighbours in the tree.
 pub(crate) type Id = Arc<str>;

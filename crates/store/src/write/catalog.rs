@@ -8,6 +8,7 @@ use tribune_model::{
 
 use super::{Draft, Revision, missing_node};
 use crate::Topic;
+use crate::tables::ServiceTags;
 
 impl Draft {
     pub(super) fn register(&mut self, registration: Registration) -> Result<()> {
@@ -33,7 +34,15 @@ impl Draft {
             Revision::Same(node) => return Ok(node),
             Revision::Changed(node) => node,
         };
+        let respelled = self.state.catalog.node(&name).is_some_and(|old| old.name != node.name);
         self.state.catalog.insert_node(node.clone());
+        if respelled {
+            // Checks carry a copy of their node's name.
+            let checks: Vec<_> = self.state.catalog.checks_on(&name).cloned().collect();
+            for check in checks {
+                self.store_check(&name, Check { node: node.name.clone(), ..Check::clone(&check) });
+            }
+        }
         let services = self.state.catalog.services_on(&name);
         self.touched.extend(services.map(|service| Topic::Service(service.key())));
         self.touch([Topic::Nodes, Topic::Node(name)]);
@@ -90,12 +99,12 @@ impl Draft {
             Revision::Same(service) => return Ok(service),
             Revision::Changed(service) => service,
         };
+        let tags = self.state.catalog.tags().clone();
         self.state.catalog.insert_service(node, service.clone());
         for version in old.iter().chain([&service]) {
-            self.touch_service(node, version);
+            self.touch_service(node, version, &tags);
         }
         if old.is_none_or(|old| old.name != service.name || old.tags != service.tags) {
-            self.touch([Topic::ServiceTags]);
             // Checks carry a copy of their service's name and tags.
             let checks: Vec<_> = self.state.catalog.checks_of(node, &service.id).cloned().collect();
             for check in checks {
@@ -106,16 +115,19 @@ impl Draft {
     }
 
     pub(super) fn delete_service(&mut self, node: &NodeName, id: &str) {
+        let tags = self.state.catalog.tags().clone();
         let Some(service) = self.state.catalog.remove_service(node, id) else { return };
         let checks: Vec<_> = self.state.catalog.checks_of(node, id).cloned().collect();
         for check in checks {
             self.delete_check(node, &check.id);
         }
-        self.touch_service(node, &service);
-        self.touch([Topic::ServiceTags]);
+        self.touch_service(node, &service, &tags);
     }
 
-    fn touch_service(&mut self, node: &NodeName, service: &Service) {
+    fn touch_service(&mut self, node: &NodeName, service: &Service, tags_before: &ServiceTags) {
+        if self.state.catalog.tags().differs_on(tags_before, service) {
+            self.touch([Topic::ServiceTags]);
+        }
         let name = service.key();
         self.touch([
             Topic::Services,

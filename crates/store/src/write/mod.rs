@@ -20,7 +20,7 @@ use crate::{Authority, Change, Command, State, Topic};
 #[derive(Debug, PartialEq)]
 pub struct Applied {
     pub outcome: Result<Outcome>,
-    /// Empty if nothing changed; then no index did either.
+    /// Empty if no answer changed. Then no index did either, unless this was a prune.
     pub topics: BTreeSet<Topic>,
 }
 

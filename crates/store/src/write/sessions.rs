@@ -74,8 +74,7 @@ impl Draft {
         let id = session.id.as_str();
         self.touch([Topic::Sessions, Topic::Session(id.into()), Topic::NodeSessions(node.clone())]);
         let output = format!("Session '{id}' {news}");
-        let followers: Vec<_> = (self.state.catalog.checks_on(&node))
-            .filter(|check| check.session_name() == Some(&session.name))
+        let followers: Vec<_> = (self.state.catalog.checks_following(&node, &session.name))
             .map(|check| Check { status, output: output.clone(), ..Check::clone(check) })
             .collect();
         followers.into_iter().map(|check| self.store_check(&node, check)).collect()

@@ -1,0 +1,247 @@
+//! A line is a verb, its arguments, and `name=value` options. Lists take commas, and `''` is empty.
+//! `at=SECONDS` sets a command's clock.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use tribune_model::*;
+use tribune_store::{Authority, Change, Command};
+
+struct Line<'a> {
+    words: Vec<&'a str>,
+    options: BTreeMap<&'a str, &'a str>,
+}
+
+impl<'a> Line<'a> {
+    fn new(text: &'a str) -> Self {
+        let words = text.split_whitespace();
+        Self {
+            options: words.clone().filter_map(|word| word.split_once('=')).collect(),
+            words: words.filter(|word| !word.contains('=')).collect(),
+        }
+    }
+
+    fn word(&self, at: usize) -> String {
+        self.words.get(at).filter(|word| **word != "''").copied().unwrap_or_default().into()
+    }
+
+    fn node(&self, at: usize) -> NodeName {
+        NodeName::new(&self.word(at))
+    }
+
+    fn get<T: FromStr + Default>(&self, name: &str) -> T {
+        self.options.get(name).map(|text| text.parse().ok().unwrap()).unwrap_or_default()
+    }
+
+    fn list(&self, name: &str) -> Vec<String> {
+        self.options.get(name).iter().flat_map(|list| list.split(',')).map(String::from).collect()
+    }
+
+    fn meta(&self, name: &str) -> Meta {
+        let pair = |pair: String| pair.split_once(':').map(|(k, v)| (k.into(), v.into()));
+        self.list(name).into_iter().filter_map(pair).collect()
+    }
+}
+
+pub fn command(text: &str) -> Command {
+    let line = Line::new(text);
+    let change = match line.words[0] {
+        "prune" => Change::Prune { up_to: line.word(1).parse().unwrap() },
+        "authority" => {
+            let roots = CaRoots {
+                trust_domain: line.word(1),
+                roots: vec![CaRoot::default()],
+                ..CaRoots::default()
+            };
+            Change::InitializeAuthority(Box::new(Authority { roots, private_key: "key".into() }))
+        }
+        "txn" => Change::Request(Request::Txn(text[3..].split(';').map(txn_op).collect())),
+        _ => Change::Request(request(&line)),
+    };
+    Command { now_ms: line.get::<u64>("at") * 1000, change }
+}
+
+fn request(line: &Line) -> Request {
+    let register = |skip_node_update, service, checks| {
+        Request::Register(Box::new(Registration {
+            node: node(line),
+            skip_node_update,
+            service,
+            checks,
+        }))
+    };
+    match line.words[0] {
+        "node" => register(false, None, vec![]),
+        "service" => register(true, Some(service(line)), vec![]),
+        "check" => register(true, None, vec![check(line)]),
+        "-node" => Request::DeregisterNode(line.node(1)),
+        "-service" => Request::DeregisterService { node: line.node(1), id: line.word(2) },
+        "-check" => Request::DeregisterCheck { node: line.node(1), id: line.word(2) },
+        "session" => Request::CreateSession(Box::new(session(line))),
+        "-session" => Request::DestroySession(line.word(1)),
+        "query" => Request::CreateQuery(Box::new(prepared(line))),
+        "update-query" => Request::UpdateQuery(Box::new(prepared(line))),
+        "-query" => Request::DeleteQuery(line.word(1)),
+        "coordinate" => {
+            let mut coord = Coordinate::origin();
+            coord.vec[0] = line.word(2).parse().unwrap();
+            Request::UpdateCoordinate(Box::new(NodeCoordinate {
+                node: line.word(1),
+                coord,
+                ..Default::default()
+            }))
+        }
+        _ => Request::Kv(kv(line)),
+    }
+}
+
+/// A verb on keys, `-session`, or a catalog verb and its subject, as in `node:cas`.
+fn txn_op(text: &str) -> TxnOp {
+    let line = &Line::new(text);
+    match line.words[0].split_once(':').map(|(subject, verb)| (subject, verb.parse().unwrap())) {
+        Some(("node", verb)) => TxnOp::Node(NodeOp { verb, node: node(line).into() }),
+        Some(("service", verb)) => {
+            TxnOp::Service(ServiceOp { verb, node: line.word(1), service: service(line).into() })
+        }
+        Some((_, verb)) => TxnOp::Check(CheckOp { verb, check: check(line).into() }),
+        None if line.words[0] == "-session" => {
+            TxnOp::Session(SessionOp { verb: SessionVerb::Delete, session: session(line).into() })
+        }
+        None => TxnOp::Kv(kv(line)),
+    }
+}
+
+/// `id=7` stands for a UUID of sevens.
+fn uuid(digit: &str) -> String {
+    [8, 4, 4, 4, 12].map(|length| digit.repeat(length)).join("-")
+}
+
+fn node(line: &Line) -> Node {
+    Node {
+        id: line.options.get("id").map(|digit| uuid(digit)).unwrap_or_default(),
+        name: line.word(1),
+        address: line.options.get("ip").copied().unwrap_or("10.0.0.1").into(),
+        meta: Some(line.meta("meta")).filter(|meta| !meta.is_empty()),
+        modify_index: line.get("index"),
+        ..Node::default()
+    }
+}
+
+/// An instance of `web` unless `name` says otherwise.
+fn service(line: &Line) -> Service {
+    Service {
+        id: line.word(2),
+        name: line.options.get("name").copied().unwrap_or("web").into(),
+        tags: line.list("tags"),
+        address: line.get("address"),
+        port: line.get("port"),
+        meta: Some(line.meta("service-meta")).filter(|meta| !meta.is_empty()),
+        modify_index: line.get("index"),
+        ..Service::default()
+    }
+}
+
+fn check(line: &Line) -> Check {
+    let follows = line
+        .options
+        .get("follows")
+        .map(|name| ExternalCheck { session_name: name.to_string(), ..Default::default() });
+    Check {
+        node: line.word(1),
+        id: line.word(2),
+        status: line.word(3).parse().unwrap(),
+        service_id: line.get("of"),
+        output: line.get("output"),
+        kind: if follows.is_some() { "session" } else { "" }.into(),
+        definition: follows.map(Box::new),
+        modify_index: line.get("index"),
+        ..Check::default()
+    }
+}
+
+fn kv(line: &Line) -> KvOp {
+    KvOp {
+        value: line.word(2).into(),
+        flags: line.get("flags"),
+        index: line.get("index"),
+        session: line.get("session"),
+        ..KvOp::new(line.words[0].parse().unwrap(), line.word(1))
+    }
+}
+
+fn session(line: &Line) -> Session {
+    Session {
+        id: line.word(1),
+        node: line.word(2),
+        name: line.get("name"),
+        lock_delay_nanos: line.get::<u64>("delay") * 1_000_000_000,
+        behavior: line.get("behavior"),
+        ttl: line.get("ttl"),
+        node_checks: line.list("checks"),
+        ..Session::default()
+    }
+}
+
+fn prepared(line: &Line) -> PreparedQuery {
+    PreparedQuery {
+        id: line.word(1),
+        name: line.get("name"),
+        session: line.get("session"),
+        template: QueryTemplate {
+            kind: if line.options.contains_key("template") { "name_prefix_match" } else { "" }
+                .into(),
+            regexp: line.get("template"),
+            remove_empty_tags: line.get("remove-empty"),
+        },
+        service: ServiceQuery {
+            service: line.word(2),
+            only_passing: line.get("passing"),
+            ignore_check_ids: line.list("ignore"),
+            near: line.get("near"),
+            tags: line.list("tags"),
+            node_meta: line.meta("meta"),
+            service_meta: line.meta("service-meta"),
+            failover: Failover { datacenters: line.list("failover"), ..Failover::default() },
+            ..ServiceQuery::default()
+        },
+        ..PreparedQuery::default()
+    }
+}
+
+pub fn query(text: &str) -> Query {
+    let line = Line::new(text);
+    let (subject, filter) = (line.word(1), line.get::<String>("filter"));
+    let node = NodeName::new(&line.options.get("id").map_or(subject.clone(), |digit| uuid(digit)));
+    let (service, tags) = (ServiceName::new(&subject), line.list("tags"));
+    let near = line.options.get("near").map(|node| NodeName::new(node));
+    let selection = Selection { node_meta: line.meta("meta"), filter: filter.clone(), near };
+    match (line.words[0], subject.is_empty()) {
+        ("nodes", _) => Query::Nodes(selection),
+        ("node", _) => Query::Node(node),
+        ("node-services", _) => Query::NodeServices { node, filter },
+        ("services", _) => Query::Services(selection),
+        ("placements", _) => Query::Placements { service, tags, selection },
+        ("health", _) => Query::Instances { service, tags, worst: line.get("worst"), selection },
+        ("checks", true) => Query::Checks(CheckScope::All, selection),
+        ("checks", false) => Query::Checks(CheckScope::Status(subject.parse().unwrap()), selection),
+        ("node-checks", _) => Query::Checks(CheckScope::Node(node), selection),
+        ("service-checks", _) => Query::Checks(CheckScope::Service(service), selection),
+        ("owner", _) => Query::AddressOwner(subject.parse().unwrap()),
+        ("key", _) => Query::Key(subject),
+        ("tree", _) => Query::Tree(subject),
+        ("keys", _) => Query::Keys { prefix: subject, separator: line.word(2) },
+        ("sessions", true) => Query::Sessions(SessionScope::All),
+        ("sessions", false) => Query::Sessions(SessionScope::Node(node)),
+        ("session", _) => Query::Sessions(SessionScope::Id(subject)),
+        ("queries", all) => Query::PreparedQueries((!all).then_some(subject)),
+        ("explain", _) => Query::Explain(subject),
+        ("execute", _) => {
+            let ip = line.options.get("ip").map(|ip| ip.parse().unwrap());
+            let source = QuerySource { agent: line.get("agent"), near: line.get("near"), ip };
+            Query::Execute { name: subject, source }
+        }
+        ("coordinates", all) => Query::Coordinates((!all).then_some(node)),
+        ("roots", _) => Query::CaRoots,
+        _ => panic!("not a query: {text}"),
+    }
+}

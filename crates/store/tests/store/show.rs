@@ -1,0 +1,86 @@
+//! Answers and outcomes, each on one short line. `@2-5` is a create and a modify index.
+
+use std::sync::Arc;
+
+use tribune_model::*;
+
+fn list<T>(items: impl IntoIterator<Item = T>, show: impl Fn(T) -> String) -> String {
+    format!("[{}]", items.into_iter().map(show).collect::<Vec<_>>().join(", "))
+}
+
+fn unless_empty(label: &str, text: &str) -> String {
+    if text.is_empty() { String::new() } else { format!(" {label}={text}") }
+}
+
+fn node(node: &Arc<Node>) -> String {
+    format!("{}@{}-{}", node.name, node.create_index, node.modify_index)
+}
+
+fn service(service: &Arc<Service>) -> String {
+    format!("{}@{}-{}", service.id, service.create_index, service.modify_index)
+}
+
+fn check(check: &Arc<Check>) -> String {
+    let copied = unless_empty("of", &check.service_name)
+        + &unless_empty("tags", &check.service_tags.join(","));
+    format!("{}/{} {}{copied}", check.node, check.id, check.status)
+}
+
+fn instance(instance: &Instance) -> String {
+    let checks = instance.checks.iter().map(|check| format!("+{}", check.id));
+    format!("{}/{}{}", instance.node.name, instance.service.id, checks.collect::<String>())
+}
+
+fn entry(entry: &Arc<KvEntry>) -> String {
+    let count = |count: u64| if count == 0 { String::new() } else { count.to_string() };
+    let details = [
+        unless_empty("value", &String::from_utf8_lossy(&entry.value.0)),
+        unless_empty("flags", &count(entry.flags)),
+        unless_empty("session", &entry.session),
+        unless_empty("locks", &count(entry.lock_index)),
+    ];
+    format!("{}@{}-{}{}", entry.key, entry.create_index, entry.modify_index, details.concat())
+}
+
+pub fn answer(answer: &Answer) -> String {
+    match answer {
+        Answer::Nodes(nodes) => list(nodes, node),
+        Answer::NodeServices(Some(at)) => {
+            format!("{} {}", node(&at.node), list(&at.services, service))
+        }
+        Answer::ServiceTags(tags) => format!("{tags:?}"),
+        Answer::Placements(all) => list(all, |at| format!("{}/{}", at.node.name, at.service.id)),
+        Answer::Instances(instances) => list(instances, instance),
+        Answer::Checks(checks) => list(checks, check),
+        Answer::AddressOwner(Some(owner)) => format!("{owner:?}"),
+        Answer::Entries(entries) => list(entries, entry),
+        Answer::Keys(keys) => list(keys, String::clone),
+        Answer::Sessions(sessions) => list(sessions, |session| session.id.clone()),
+        Answer::PreparedQueries(all) => {
+            list(all, |q| format!("{} {} {:?}", q.id, q.service.service, q.service.tags))
+        }
+        Answer::QueryResult(Some(result)) => list(&result.tiers, |tier| list(tier, instance)),
+        Answer::Coordinates(all) => list(all, |at| format!("{} {}", at.node, at.coord.vec[0])),
+        Answer::CaRoots(roots) => roots.trust_domain.clone(),
+        Answer::NodeServices(None) | Answer::AddressOwner(None) | Answer::QueryResult(None) => {
+            "none".into()
+        }
+    }
+}
+
+pub fn outcome(outcome: &Result<Outcome>) -> String {
+    match outcome {
+        Ok(Outcome::Done | Outcome::Created(_)) => "ok".into(),
+        Ok(Outcome::Declined) => "declined".into(),
+        Ok(Outcome::Txn(Ok(results))) => list(results, |result| match result {
+            TxnResult::Kv(found) => entry(found),
+            TxnResult::Node(found) => node(found),
+            TxnResult::Service(found) => service(found),
+            TxnResult::Check(found) => check(found),
+        }),
+        Ok(Outcome::Txn(Err(faults))) => {
+            list(faults, |fault| format!("{}: {}", fault.op_index, fault.what))
+        }
+        Err(error) => format!("error: {error}"),
+    }
+}
