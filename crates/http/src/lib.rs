@@ -1,1 +1,89 @@
 //! Consul's HTTP API.
+//!
+//! A connection from `listen` carries requests through the `gate` to one of the `routes`. Its
+//! handler, under `endpoints`, gets an `exchange`, asks the seam, and answers with a `response`.
+
+mod body;
+mod endpoints;
+mod exchange;
+mod gate;
+mod listen;
+mod params;
+mod read;
+mod response;
+mod routes;
+mod views;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use http::HeaderMap;
+use ipnet::IpNet;
+use tribune_seam::{Cluster, Control, Diagnostics, Local};
+
+pub use listen::Listener;
+
+/// What answers the requests.
+pub struct Backend {
+    pub cluster: Arc<dyn Cluster>,
+    pub local: Arc<dyn Local>,
+    pub control: Arc<dyn Control>,
+    pub diagnostics: Arc<dyn Diagnostics>,
+    pub datacenter: String,
+    pub node_name: String,
+}
+
+/// Sizes are in bytes.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Indent all JSON, as `-dev` does.
+    pub pretty: bool,
+    /// Path prefixes that answer 403.
+    pub block_endpoints: Vec<String>,
+    pub response_headers: HeaderMap,
+    /// Empty allows everyone.
+    pub allow_write_from: Vec<IpNet>,
+    pub use_cache: bool,
+    pub default_query_time: Duration,
+    pub max_query_time: Duration,
+    /// How stale catalog and health reads may be unless they say. `None` asks the leader.
+    pub discovery_max_stale: Option<Duration>,
+    pub translate_wan_addrs: bool,
+    pub allow_unprintable_paths: bool,
+    pub validate_keys: bool,
+    pub coordinates: bool,
+    pub max_connections_per_client: Option<usize>,
+    pub max_header_size: usize,
+    pub max_value_size: usize,
+    pub max_txn_size: usize,
+}
+
+/// The API. Clones share their settings and limits, so one can serve each listener.
+#[derive(Clone)]
+pub struct Api(Arc<Inner>);
+
+struct Inner {
+    backend: Backend,
+    settings: ArcSwap<Settings>,
+    routes: routes::Routes,
+    clients: listen::Clients,
+    ignored_fields: body::IgnoredFields,
+}
+
+impl Api {
+    pub fn new(backend: Backend, settings: Settings) -> Self {
+        Self(Arc::new(Inner {
+            backend,
+            settings: ArcSwap::from_pointee(settings),
+            routes: routes::Routes::default(),
+            clients: listen::Clients::default(),
+            ignored_fields: body::IgnoredFields::default(),
+        }))
+    }
+
+    /// Applies to every request and connection that arrives from now on.
+    pub fn reload(&self, settings: Settings) {
+        self.0.settings.store(Arc::new(settings));
+    }
+}

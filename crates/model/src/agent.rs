@@ -55,6 +55,10 @@ impl Member {
     pub const LEAVING: u16 = 2;
     pub const LEFT: u16 = 3;
     pub const FAILED: u16 = 4;
+
+    pub fn is_server(&self) -> bool {
+        self.tags.get("role").is_some_and(|role| role == "consul")
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

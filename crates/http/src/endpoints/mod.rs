@@ -1,0 +1,16 @@
+//! The handlers, one file for each family of paths.
+
+pub mod absent;
+pub mod agent;
+pub mod catalog;
+pub mod checks;
+pub mod coordinate;
+pub mod event;
+pub mod health;
+pub mod kv;
+pub mod operator;
+pub mod query;
+pub mod services;
+pub mod session;
+pub mod status;
+pub mod txn;

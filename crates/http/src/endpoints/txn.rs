@@ -1,0 +1,96 @@
+//! `/v1/txn`
+
+use http::{HeaderValue, StatusCode};
+use serde::{Deserialize, Serialize};
+use tribune_model::{
+    Call, CheckOp, Error, KvOp, MAX_TXN_OPS, NodeOp, Outcome, Request, Response, Result, ServiceOp,
+    SessionOp, TxnError, TxnOp, TxnOutcome, TxnResult,
+};
+
+use crate::body::Limit;
+use crate::exchange::Exchange;
+use crate::response::{self, Handled, unexpected};
+
+/// Clients send every field, with `null` in all but one.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Operation {
+    #[serde(rename = "KV")]
+    kv: Option<KvOp>,
+    node: Option<NodeOp>,
+    service: Option<ServiceOp>,
+    check: Option<CheckOp>,
+    session: Option<SessionOp>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "PascalCase")]
+struct Report {
+    results: Option<Vec<TxnResult>>,
+    errors: Option<Vec<TxnError>>,
+}
+
+pub async fn apply(mut x: Exchange) -> Handled {
+    let limit = Limit {
+        bytes: x.settings.max_txn_size,
+        fix: "Split the transaction, or raise limits.txn_max_req_len.",
+    };
+    let body = x.bytes(limit).await?;
+    let ops = operations(x.decode_leniently(&body)?, x.settings.max_value_size)?;
+    if ops.iter().any(TxnOp::is_write) {
+        let Outcome::Txn(outcome) = x.write(Request::Txn(ops)).await? else {
+            return Err(unexpected());
+        };
+        return report(&x, outcome);
+    }
+    x.choose_freshness()?;
+    let Response::Txn(outcome) = x.call(Call::ReadTxn(ops)).await? else { return Err(unexpected()) };
+    let mut response = report(&x, outcome)?;
+    let headers = response.headers_mut();
+    headers.insert(response::KNOWN_LEADER, HeaderValue::from_static("true"));
+    headers.insert(response::LAST_CONTACT, 0.into());
+    Ok(response)
+}
+
+fn operations(given: Vec<Operation>, max_value_size: usize) -> Result<Vec<TxnOp>> {
+    if given.len() > MAX_TXN_OPS {
+        return Err(Error::TooLarge(format!(
+            "Transaction contains too many operations ({} > {MAX_TXN_OPS}): split it",
+            given.len()
+        )));
+    }
+    let convert = |(position, operation): (usize, Operation)| {
+        let Operation { kv, node, service, check, session } = operation;
+        let kinds = [
+            kv.map(TxnOp::Kv),
+            node.map(TxnOp::Node),
+            service.map(TxnOp::Service),
+            check.map(TxnOp::Check),
+            session.map(TxnOp::Session),
+        ];
+        let mut kinds = kinds.into_iter().flatten();
+        match (kinds.next(), kinds.next()) {
+            (Some(TxnOp::Kv(op)), None) if op.value.0.len() > max_value_size => {
+                Err(Error::TooLarge(format!(
+                    "Value for key {:?} is too large ({} > {max_value_size} bytes): store less, or \
+                     raise limits.kv_max_value_size",
+                    op.key,
+                    op.value.0.len()
+                )))
+            }
+            (Some(op), None) => Ok(op),
+            _ => Err(Error::Invalid(format!(
+                "Operation {position} must have exactly one of KV, Node, Service, Check and Session"
+            ))),
+        }
+    };
+    given.into_iter().enumerate().map(convert).collect()
+}
+
+fn report(x: &Exchange, outcome: TxnOutcome) -> Handled {
+    let (status, report) = match outcome {
+        Ok(results) => (StatusCode::OK, Report { results: Some(results), errors: None }),
+        Err(errors) => (StatusCode::CONFLICT, Report { results: None, errors: Some(errors) }),
+    };
+    Ok(response::with_status(x.json(&report)?, status))
+}

@@ -1,0 +1,178 @@
+//! The JSON shapes that differ from the model's own.
+
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer};
+use serde_json::json;
+use tribune_model::{
+    Answer, Index, Locality, Meta, NoConnect, NoProxy, Node, Placement, PreparedQuery, Service,
+    ServiceAddress, ServicePort, Weights,
+};
+
+/// Which of an answer's forms an endpoint gives.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Shape {
+    Plain,
+    /// A node's services as a map by ID, instead of a list.
+    ServicesById,
+    /// One prepared query, under `Query`.
+    Explained,
+}
+
+pub(crate) struct Shown<'a>(pub &'a Answer, pub Shape);
+
+impl Serialize for Shown<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match (self.0, self.1) {
+            (Answer::NodeServices(listed), Shape::ServicesById) => (listed.as_ref())
+                .map(|listed| ServicesById {
+                    node: &listed.node,
+                    services: listed.services.iter().map(|s| (s.id.as_str(), &**s)).collect(),
+                })
+                .serialize(out),
+            (Answer::NodeServices(None), _) => json!({"Node": null, "Services": null}).serialize(out),
+            (Answer::NodeServices(Some(listed)), _) => listed.serialize(out),
+            (Answer::PreparedQueries(queries), Shape::Explained) => {
+                Explained { query: queries.first().map(AsRef::as_ref) }.serialize(out)
+            }
+            (Answer::PreparedQueries(queries), _) => queries.serialize(out),
+            (Answer::Placements(placements), _) => out.collect_seq(placements.iter().map(Flat::from)),
+            (Answer::Nodes(nodes), _) => nodes.serialize(out),
+            (Answer::ServiceTags(tags), _) => tags.serialize(out),
+            (Answer::Instances(instances), _) => instances.serialize(out),
+            (Answer::Checks(checks), _) => checks.serialize(out),
+            (Answer::AddressOwner(owner), _) => owner.serialize(out),
+            (Answer::Entries(entries), _) => entries.serialize(out),
+            (Answer::Keys(keys), _) => keys.serialize(out),
+            (Answer::Sessions(sessions), _) => sessions.serialize(out),
+            (Answer::QueryResult(result), _) => result.serialize(out),
+            (Answer::Coordinates(coordinates), _) => coordinates.serialize(out),
+            (Answer::CaRoots(roots), _) => roots.serialize(out),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "PascalCase")]
+struct ServicesById<'a> {
+    node: &'a Node,
+    services: BTreeMap<&'a str, &'a Service>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "PascalCase")]
+struct Explained<'a> {
+    query: Option<&'a PreparedQuery>,
+}
+
+/// A row of `/v1/catalog/service`: a node and a service in one object.
+#[derive(Serialize)]
+#[serde(rename_all = "PascalCase")]
+struct Flat<'a> {
+    #[serde(rename = "ID")]
+    id: &'a str,
+    node: &'a str,
+    address: &'a str,
+    datacenter: &'a str,
+    tagged_addresses: &'a Option<Meta>,
+    node_meta: &'a Option<Meta>,
+    service_kind: &'a str,
+    #[serde(rename = "ServiceID")]
+    service_id: &'a str,
+    service_name: &'a str,
+    service_tags: &'a [String],
+    service_address: &'a str,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    service_tagged_addresses: &'a BTreeMap<String, ServiceAddress>,
+    service_weights: Weights,
+    service_meta: &'a Meta,
+    service_port: u16,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    service_ports: &'a [ServicePort],
+    service_socket_path: &'a str,
+    service_enable_tag_override: bool,
+    service_proxy: NoProxy,
+    service_connect: NoConnect,
+    service_locality: &'a Option<Box<Locality>>,
+    create_index: Index,
+    modify_index: Index,
+}
+
+static NO_META: Meta = Meta::new();
+
+impl<'a> From<&'a Placement> for Flat<'a> {
+    fn from(Placement { node, service }: &'a Placement) -> Self {
+        Self {
+            id: &node.id,
+            node: &node.name,
+            address: &node.address,
+            datacenter: &node.datacenter,
+            tagged_addresses: &node.tagged_addresses,
+            node_meta: &node.meta,
+            service_kind: service.kind.as_str(),
+            service_id: &service.id,
+            service_name: &service.name,
+            service_tags: &service.tags,
+            service_address: &service.address,
+            service_tagged_addresses: &service.tagged_addresses,
+            service_weights: service.weights,
+            service_meta: service.meta.as_ref().unwrap_or(&NO_META),
+            service_port: service.port,
+            service_ports: &service.ports,
+            service_socket_path: &service.socket_path,
+            service_enable_tag_override: service.enable_tag_override,
+            service_proxy: service.proxy,
+            service_connect: service.connect,
+            service_locality: &service.locality,
+            create_index: service.create_index,
+            modify_index: service.modify_index,
+        }
+    }
+}
+
+/// A service as its own agent reports it.
+#[derive(Serialize)]
+#[serde(rename_all = "PascalCase")]
+pub(crate) struct LocalService<'a> {
+    #[serde(rename = "ID")]
+    id: &'a str,
+    service: &'a str,
+    tags: &'a [String],
+    meta: &'a Meta,
+    port: u16,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    ports: &'a [ServicePort],
+    address: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    socket_path: &'a str,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    tagged_addresses: &'a BTreeMap<String, ServiceAddress>,
+    weights: Weights,
+    enable_tag_override: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content_hash: Option<&'a str>,
+    datacenter: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    locality: &'a Option<Box<Locality>>,
+}
+
+impl<'a> LocalService<'a> {
+    pub fn new(service: &'a Service, datacenter: &'a str) -> Self {
+        Self {
+            id: &service.id,
+            service: &service.name,
+            tags: &service.tags,
+            meta: service.meta.as_ref().unwrap_or(&NO_META),
+            port: service.port,
+            ports: &service.ports,
+            address: &service.address,
+            socket_path: &service.socket_path,
+            tagged_addresses: &service.tagged_addresses,
+            weights: service.weights,
+            enable_tag_override: service.enable_tag_override,
+            content_hash: None,
+            datacenter,
+            locality: &service.locality,
+        }
+    }
+}
