@@ -47,7 +47,7 @@ pub(crate) fn config(
     let node = builder.node();
     let check_policy = builder.check_policy();
     let (services, checks) = builder.definitions(check_policy.scripts);
-    Config {
+    let config = Config {
         process: builder.process(),
         server: builder.server(),
         listeners: builder.listeners(),
@@ -61,7 +61,12 @@ pub(crate) fn config(
         check_policy,
         services,
         checks,
+    };
+    if !config.watches.is_empty() && config.listeners.http.is_empty() {
+        let message = "`watches` use the agent's own HTTP API, which is off";
+        findings.error(settings.at("watches"), message, "open `ports.http`, or remove them");
     }
+    config
 }
 
 impl Builder<'_> {

@@ -65,7 +65,8 @@ async fn read(mut body: Incoming, limit: Limit, drained: usize) -> Result<Bytes>
     while declared.max(size) <= limit.bytes.saturating_add(drained)
         && let Some(frame) = body.frame().await
     {
-        let frame = frame.map_err(|error| Error::Invalid(format!("Cannot read the body: {error}")))?;
+        let frame =
+            frame.map_err(|error| Error::Invalid(format!("Cannot read the body: {error}")))?;
         let chunk = frame.into_data().unwrap_or_default();
         size += chunk.len();
         if size <= limit.bytes {

@@ -57,8 +57,15 @@ async fn dispatch(
         return Ok(wrong_method(route, &head.method));
     };
     let (method, uri) = (head.method, head.uri.clone());
-    let exchange =
-        Exchange::new(api, settings, operand.to_owned(), head.uri.clone(), head.headers, body, client)?;
+    let exchange = Exchange::new(
+        api,
+        settings,
+        operand.to_owned(),
+        head.uri.clone(),
+        head.headers,
+        body,
+        client,
+    )?;
     let handled = (action.handler)(exchange).await;
     route.record(action, started.elapsed());
     match &handled {
@@ -72,8 +79,9 @@ async fn dispatch(
 }
 
 fn decode_path<'a>(path: &'a str, settings: &Settings) -> Result<Cow<'a, str>, Error> {
-    let path = (percent_decode_str(path).decode_utf8())
-        .map_err(|_| Error::Invalid("The path is not UTF-8 once its % escapes are decoded".into()))?;
+    let path = (percent_decode_str(path).decode_utf8()).map_err(|_| {
+        Error::Invalid("The path is not UTF-8 once its % escapes are decoded".into())
+    })?;
     if !settings.allow_unprintable_paths && path.chars().any(char::is_control) {
         return Err(Error::Invalid(
             "The path has an unprintable character, such as a line end: remove it, or set \
@@ -102,11 +110,8 @@ fn clean_path(path: &str) -> Option<String> {
 }
 
 fn redirect(path: &str, from: &Uri) -> Response {
-    const ESCAPED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC
-        .remove(b'/')
-        .remove(b'-')
-        .remove(b'_')
-        .remove(b'.');
+    const ESCAPED: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
     let path = percent_encoding::utf8_percent_encode(path, ESCAPED);
     let query = from.query().map(|query| format!("?{query}")).unwrap_or_default();
     let mut response = response::status(StatusCode::MOVED_PERMANENTLY);
@@ -123,7 +128,9 @@ fn prohibition(
     client: Option<IpAddr>,
 ) -> Option<String> {
     if settings.block_endpoints.iter().any(|prefix| path.starts_with(prefix)) {
-        return Some("Endpoint is blocked by agent configuration: see http_config.block_endpoints".into());
+        return Some(
+            "Endpoint is blocked by agent configuration: see http_config.block_endpoints".into(),
+        );
     }
     let is_read = matches!(*method, Method::GET | Method::HEAD | Method::OPTIONS);
     let networks = &settings.allow_write_from;

@@ -41,7 +41,11 @@ impl Exchange {
         let format = self.format();
         let rendered = reply.shared.rendered(
             |known: &Rendered| known.shape == shape && known.format == format,
-            |answer| Rendered { shape, format, payload: Payload::json(&Shown(answer, shape), format) },
+            |answer| Rendered {
+                shape,
+                format,
+                payload: Payload::json(&Shown(answer, shape), format),
+            },
         );
         Ok(self.with_origin(rendered.payload.clone()?.into_response(), reply))
     }
@@ -61,7 +65,10 @@ impl Exchange {
         let headers = response.headers_mut();
         let last_contact = u64::try_from(reply.last_contact.as_millis()).unwrap_or(u64::MAX);
         headers.insert(response::INDEX, reply.index.into());
-        headers.insert(response::KNOWN_LEADER, word(if reply.known_leader { "true" } else { "false" }));
+        headers.insert(
+            response::KNOWN_LEADER,
+            word(if reply.known_leader { "true" } else { "false" }),
+        );
         headers.insert(response::LAST_CONTACT, last_contact.into());
         headers.insert(response::QUERY_BACKEND, word("blocking-query"));
         let consistency = match self.caller.freshness {
@@ -89,7 +96,11 @@ impl Exchange {
         let params = &self.params;
         let limit = params.duration("max_stale")?.filter(|limit| !limit.is_zero());
         let stale = params.has("stale") || limit.is_some();
-        let conflict = |with| Error::Invalid(format!("Cannot specify ?{with} with ?consistent, conflicting semantics."));
+        let conflict = |with| {
+            Error::Invalid(format!(
+                "Cannot specify ?{with} with ?consistent, conflicting semantics."
+            ))
+        };
         self.caller.freshness = match params.has("consistent") {
             true if stale => return Err(conflict("stale")),
             true if params.has("cached") => return Err(conflict("cached")),
@@ -116,7 +127,8 @@ impl Exchange {
     /// How long a blocking query may wait.
     pub fn wait(&self) -> Result<Duration> {
         let asked = self.params.duration("wait")?.filter(|wait| !wait.is_zero());
-        let wait = asked.unwrap_or(self.settings.default_query_time).min(self.settings.max_query_time);
+        let wait =
+            asked.unwrap_or(self.settings.default_query_time).min(self.settings.max_query_time);
         Ok(wait + wait.mul_f64(JITTER * rand::random::<f64>()))
     }
 

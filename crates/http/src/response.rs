@@ -21,13 +21,16 @@ pub(crate) type Handled = Result<Response>;
 pub(crate) const INDEX: HeaderName = HeaderName::from_static("x-consul-index");
 pub(crate) const KNOWN_LEADER: HeaderName = HeaderName::from_static("x-consul-knownleader");
 pub(crate) const LAST_CONTACT: HeaderName = HeaderName::from_static("x-consul-lastcontact");
-pub(crate) const CONSISTENCY: HeaderName = HeaderName::from_static("x-consul-effective-consistency");
+pub(crate) const CONSISTENCY: HeaderName =
+    HeaderName::from_static("x-consul-effective-consistency");
 pub(crate) const QUERY_BACKEND: HeaderName = HeaderName::from_static("x-consul-query-backend");
 pub(crate) const CONTENT_HASH: HeaderName = HeaderName::from_static("x-consul-contenthash");
 pub(crate) const REASON: HeaderName = HeaderName::from_static("x-consul-reason");
 pub(crate) const CACHE: HeaderName = HeaderName::from_static("x-cache");
-pub(crate) const DEFAULT_ACL_POLICY: HeaderName = HeaderName::from_static("x-consul-default-acl-policy");
-pub(crate) const TRANSLATE_ADDRESSES: HeaderName = HeaderName::from_static("x-consul-translate-addresses");
+pub(crate) const DEFAULT_ACL_POLICY: HeaderName =
+    HeaderName::from_static("x-consul-default-acl-policy");
+pub(crate) const TRANSLATE_ADDRESSES: HeaderName =
+    HeaderName::from_static("x-consul-translate-addresses");
 
 pub(crate) const JSON: &str = "application/json";
 pub(crate) const TEXT: &str = "text/plain; charset=utf-8";

@@ -30,13 +30,17 @@ impl Serialize for Shown<'_> {
                     services: listed.services.iter().map(|s| (s.id.as_str(), &**s)).collect(),
                 })
                 .serialize(out),
-            (Answer::NodeServices(None), _) => json!({"Node": null, "Services": null}).serialize(out),
+            (Answer::NodeServices(None), _) => {
+                json!({"Node": null, "Services": null}).serialize(out)
+            }
             (Answer::NodeServices(Some(listed)), _) => listed.serialize(out),
             (Answer::PreparedQueries(queries), Shape::Explained) => {
                 Explained { query: queries.first().map(AsRef::as_ref) }.serialize(out)
             }
             (Answer::PreparedQueries(queries), _) => queries.serialize(out),
-            (Answer::Placements(placements), _) => out.collect_seq(placements.iter().map(Flat::from)),
+            (Answer::Placements(placements), _) => {
+                out.collect_seq(placements.iter().map(Flat::from))
+            }
             (Answer::Nodes(nodes), _) => nodes.serialize(out),
             (Answer::ServiceTags(tags), _) => tags.serialize(out),
             (Answer::Instances(instances), _) => instances.serialize(out),

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use tokio::sync::watch;
 use tribune_model::{Check, CheckSpec, Result, Service, ServiceSpec, Status, UserEvent};
 
-/// Writes return once they are on disk and, if a server can be reached, in the catalog.
+/// Writes return once they are on disk and, if a server answers within a second, in the catalog.
 #[async_trait]
 pub trait Local: Send + Sync {
     /// In order of ID, as are `checks`.

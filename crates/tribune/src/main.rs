@@ -1,6 +1,8 @@
 //! The `tribune` command.
 
+mod agent;
 mod cli;
+mod machine;
 
 use std::process::ExitCode;
 
@@ -13,18 +15,24 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(next_display_order = None)]
 enum Command {
+    /// Runs an agent
+    Agent(tribune_config::AgentFlags),
     #[command(flatten)]
     Client(Box<cli::ClientCommand>),
     /// Prints the line that turns on completion in a shell
     Completion(cli::Completion),
+    /// Checks configuration files without starting an agent
+    Validate(cli::Validate),
     /// Prints the version
     Version(cli::Version),
 }
 
 fn main() -> ExitCode {
     match cli::parse() {
+        Ok(Command::Agent(flags)) => cli::finish(agent::run(flags)),
         Ok(Command::Client(command)) => cli::finish(command.run()),
         Ok(Command::Completion(command)) => cli::finish(command.run()),
+        Ok(Command::Validate(command)) => cli::finish(command.run()),
         Ok(Command::Version(command)) => cli::finish(command.run()),
         Err(code) => code,
     }

@@ -75,7 +75,8 @@ pub async fn monitor(x: Exchange) -> Handled {
 pub async fn metrics(x: Exchange) -> Handled {
     let diagnostics = &x.backend().diagnostics;
     let accepted = x.header("accept");
-    let is_scraper = accepted.contains("application/openmetrics-text") || accepted.contains("version=0.0.4");
+    let is_scraper =
+        accepted.contains("application/openmetrics-text") || accepted.contains("version=0.0.4");
     if x.params.text("format") != "prometheus" && !is_scraper {
         return x.json(&diagnostics.metrics_json());
     }

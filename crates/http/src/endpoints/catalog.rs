@@ -106,8 +106,12 @@ pub async fn register(mut x: Exchange) -> Handled {
         ..Node::default()
     };
     let checks = body.checks.into_iter().chain(body.check).collect();
-    let registration =
-        Registration { node, skip_node_update: body.skip_node_update, service: body.service, checks };
+    let registration = Registration {
+        node,
+        skip_node_update: body.skip_node_update,
+        service: body.service,
+        checks,
+    };
     x.write(Request::Register(Box::new(registration))).await?;
     x.json(&true)
 }

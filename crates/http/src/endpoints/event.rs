@@ -33,7 +33,9 @@ pub async fn list(x: Exchange) -> Handled {
         let mut events = recent.borrow_and_update().clone();
         events.retain(|event| name.is_none_or(|name| event.name == name));
         let index = index_of(&events);
-        if index == seen && let Ok(Ok(())) = timeout_at(deadline, recent.changed()).await {
+        if index == seen
+            && let Ok(Ok(())) = timeout_at(deadline, recent.changed()).await
+        {
             continue;
         }
         let mut response = x.json(&events)?;
@@ -45,6 +47,7 @@ pub async fn list(x: Exchange) -> Handled {
 /// The two halves of the last event's ID, folded together. Clients repeat the sum to find where
 /// they left off.
 fn index_of(events: &[Arc<UserEvent>]) -> Index {
-    let id = events.last().and_then(|last| u128::from_str_radix(&last.id.replace('-', ""), 16).ok());
+    let id =
+        events.last().and_then(|last| u128::from_str_radix(&last.id.replace('-', ""), 16).ok());
     id.map_or(1, |id| (id >> 64) as u64 ^ id as u64)
 }

@@ -21,7 +21,9 @@ pub async fn get(mut x: Exchange) -> Handled {
     };
     let reply = x.read(&query).await?;
     match (reply.answer(), query) {
-        (Answer::Keys(keys), _) if keys.is_empty() && !x.operand.is_empty() => Ok(x.absent(&reply, "")),
+        (Answer::Keys(keys), _) if keys.is_empty() && !x.operand.is_empty() => {
+            Ok(x.absent(&reply, ""))
+        }
         (Answer::Entries(entries), _) if entries.is_empty() => Ok(x.absent(&reply, "")),
         (Answer::Entries(entries), Query::Key(_)) if x.params.has("raw") => {
             let value = entries[0].value.0.clone();

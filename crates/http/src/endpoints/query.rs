@@ -85,6 +85,7 @@ pub async fn execute(mut x: Exchange) -> Handled {
     let mut nodes = result.arrange(|tier| tier.shuffle(&mut rand::rng()));
     nodes.truncate(limit);
     let datacenter = &x.backend().datacenter;
-    let executed = Executed { service: &result.service, nodes, dns: &result.dns, datacenter, failovers: 0 };
+    let executed =
+        Executed { service: &result.service, nodes, dns: &result.dns, datacenter, failovers: 0 };
     Ok(x.with_origin(x.json(&executed)?, &reply))
 }

@@ -131,7 +131,11 @@ fn health_of<'a>(x: &'a Exchange, service: &'a Service) -> Health<'a> {
     } else {
         Verdict::Checked(Status::worst(checks.iter().map(|check| check.status)))
     };
-    Health { aggregated_status, service: LocalService::new(service, &x.backend().datacenter), checks }
+    Health {
+        aggregated_status,
+        service: LocalService::new(service, &x.backend().datacenter),
+        checks,
+    }
 }
 
 /// The status code carries the health, for load balancers that read nothing else.
@@ -139,7 +143,9 @@ fn report(x: &Exchange, verdict: Verdict, details: &impl Serialize) -> Handled {
     let status = match verdict {
         Verdict::Checked(Status::Passing) => StatusCode::OK,
         Verdict::Checked(Status::Warning) => StatusCode::TOO_MANY_REQUESTS,
-        Verdict::Checked(Status::Critical) | Verdict::Maintenance => StatusCode::SERVICE_UNAVAILABLE,
+        Verdict::Checked(Status::Critical) | Verdict::Maintenance => {
+            StatusCode::SERVICE_UNAVAILABLE
+        }
     };
     let word = <&str>::from(verdict);
     let mut response = match wants_text(x) {

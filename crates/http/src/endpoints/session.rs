@@ -41,7 +41,9 @@ impl CreateBody {
         };
         let lock_delay = match self.lock_delay.map_or(DEFAULT_LOCK_DELAY, |delay| delay.0) {
             // Whoever sends so few nanoseconds means seconds.
-            tiny if tiny < Duration::from_micros(1) => Duration::from_secs(tiny.subsec_nanos().into()),
+            tiny if tiny < Duration::from_micros(1) => {
+                Duration::from_secs(tiny.subsec_nanos().into())
+            }
             delay => delay,
         };
         Session {

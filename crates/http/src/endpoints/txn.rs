@@ -44,7 +44,9 @@ pub async fn apply(mut x: Exchange) -> Handled {
         return report(&x, outcome);
     }
     x.choose_freshness()?;
-    let Response::Txn(outcome) = x.call(Call::ReadTxn(ops)).await? else { return Err(unexpected()) };
+    let Response::Txn(outcome) = x.call(Call::ReadTxn(ops)).await? else {
+        return Err(unexpected());
+    };
     let mut response = report(&x, outcome)?;
     let headers = response.headers_mut();
     headers.insert(response::KNOWN_LEADER, HeaderValue::from_static("true"));

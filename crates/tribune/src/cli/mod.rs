@@ -13,6 +13,7 @@ mod members;
 mod output;
 mod services;
 mod signals;
+mod validate;
 mod version;
 mod watch;
 
@@ -23,6 +24,8 @@ use clap::Subcommand;
 
 pub use completion::Completion;
 pub use invocation::{parse, program_name};
+pub use signals::Signals;
+pub use validate::{Validate, print_findings};
 pub use version::Version;
 
 use self::api::AgentFlags;
@@ -30,7 +33,7 @@ use self::api::AgentFlags;
 /// What a shell reports for a program that SIGPIPE ended, as it ends Consul.
 const BROKEN_PIPE: u8 = 141;
 
-type Outcome = anyhow::Result<ExitCode>;
+pub type Outcome = anyhow::Result<ExitCode>;
 
 const SUCCESS: Outcome = Ok(ExitCode::SUCCESS);
 

@@ -1,16 +1,15 @@
 //! `services`
 
-use std::fs;
-use std::io::{self, IsTerminal, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Subcommand};
-use tribune_config::{Host, Interface, Purpose};
+use tribune_config::Purpose;
 use tribune_model::{PlainKind, ServiceAddress, ServiceDefinition};
 
 use super::api::{ServerFlags, key_value, non_empty};
-use super::{Outcome, SUCCESS, output};
+use super::{Outcome, SUCCESS, output, print_findings};
+use crate::machine::ThisMachine;
 
 #[derive(Subcommand)]
 pub enum Services {
@@ -157,45 +156,12 @@ impl Deregister {
 }
 
 fn read_services(paths: &[PathBuf]) -> Result<Vec<ServiceDefinition>> {
-    let loaded = tribune_config::load_services(paths, &Files);
-    for finding in &loaded.findings {
-        output::warn(finding.render(Purpose::Run, io::stderr().is_terminal()));
-    }
+    let loaded = tribune_config::load_services(paths, &ThisMachine);
+    print_findings(&loaded.findings, Purpose::Run);
     let services =
         loaded.config.context("Error! The files were refused, and nothing was changed")?;
     ensure!(!services.is_empty(), "Error! The files define no service: add a `service` block");
     Ok(services)
-}
-
-/// The agent may be on another machine, so only files are taken from this one.
-struct Files;
-
-impl Host for Files {
-    fn read(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        fs::File::open(path)?.take(limit as u64).read_to_end(&mut bytes)?;
-        Ok(bytes)
-    }
-
-    fn is_dir(&self, path: &Path) -> io::Result<bool> {
-        Ok(fs::metadata(path)?.is_dir())
-    }
-
-    fn list(&self, dir: &Path) -> io::Result<Vec<PathBuf>> {
-        fs::read_dir(dir)?.map(|entry| Ok(entry?.path())).collect()
-    }
-
-    fn env(&self, _name: &str) -> Option<String> {
-        None
-    }
-
-    fn hostname(&self) -> io::Result<String> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    fn interfaces(&self) -> io::Result<Vec<Interface>> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
 }
 
 #[cfg(test)]

@@ -15,6 +15,11 @@ impl Signals {
         Self::listen([SIGINT, SIGTERM])
     }
 
+    /// The requests to stop, and to reload.
+    pub fn for_agent() -> io::Result<Self> {
+        Self::listen([SIGINT, SIGTERM, SIGHUP])
+    }
+
     /// All that people send, each of which would otherwise end this process but not its child.
     pub fn fatal() -> io::Result<Self> {
         let hangup = (!is_under_nohup()).then_some(SIGHUP);

@@ -1,0 +1,148 @@
+//! The running agent, as the HTTP API sees and steers it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::{Map, Value, json};
+use tokio::sync::{mpsc, oneshot, watch};
+use tribune_config::{Config, Listener, ScriptChecks};
+use tribune_model::{AgentIdentity, AgentInfo, Coordinate, Error, Member, Result, VERSION};
+use tribune_seam::{Control, Local};
+use tribune_server::Server;
+
+use super::settings;
+
+/// Carried out one at a time, by the task that owns the agent.
+pub enum Order {
+    Reload,
+    Leave,
+}
+
+pub type Orders = mpsc::Sender<(Order, oneshot::Sender<Result<()>>)>;
+
+pub struct Controller {
+    pub config: watch::Receiver<Config>,
+    pub node_id: String,
+    pub server: Arc<Server>,
+    pub local: Arc<dyn Local>,
+    pub orders: Orders,
+}
+
+#[async_trait]
+impl Control for Controller {
+    fn describe(&self) -> AgentInfo {
+        let member = self.member();
+        let config = self.config.borrow();
+        let figures = |figures: &[(&str, String)]| {
+            figures.iter().map(|(name, value)| (name.to_string(), value.clone())).collect()
+        };
+        let mut stats = self.server.stats();
+        let counts = [
+            ("checks", self.local.checks().len().to_string()),
+            ("services", self.local.services().len().to_string()),
+        ];
+        stats.insert("agent".into(), figures(&counts));
+        stats.insert("build".into(), figures(&[("version", VERSION.into())]));
+        AgentInfo {
+            config: AgentIdentity {
+                datacenter: config.node.datacenter.clone(),
+                primary_datacenter: config.node.datacenter.clone(),
+                node_name: config.node.name.clone(),
+                node_id: self.node_id.clone(),
+                revision: String::new(),
+                server: true,
+                version: VERSION.into(),
+            },
+            debug_config: debug_config(&config, &self.node_id),
+            coord: (!config.server.disable_coordinates).then(Coordinate::origin),
+            member,
+            stats,
+            meta: settings::node(&config, &self.node_id).meta.unwrap_or_default(),
+        }
+    }
+
+    fn members(&self) -> Vec<Member> {
+        vec![self.member()]
+    }
+
+    async fn reload(&self) -> Result<()> {
+        self.order(Order::Reload).await
+    }
+
+    async fn leave(&self) -> Result<()> {
+        self.order(Order::Leave).await
+    }
+}
+
+impl Controller {
+    async fn order(&self, order: Order) -> Result<()> {
+        let (reply, result) = oneshot::channel();
+        // If it cannot be sent, dropping `reply` ends the wait below.
+        drop(self.orders.send((order, reply)).await);
+        result.await.unwrap_or_else(|_| Err(Error::Failed("The agent is shutting down".into())))
+    }
+
+    fn member(&self) -> Member {
+        let node = &self.config.borrow().node;
+        let tags = [
+            ("role", "consul"),
+            ("dc", &node.datacenter),
+            ("id", &self.node_id),
+            ("build", VERSION),
+            ("port", &node.server_port.to_string()),
+            ("segment", ""),
+            ("vsn", "2"),
+        ];
+        Member {
+            name: node.name.clone(),
+            addr: node.address.to_string(),
+            port: node.gossip_port,
+            tags: tags.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect(),
+            status: Member::ALIVE,
+            ..Member::default()
+        }
+    }
+}
+
+/// The settings that other programs look up, under Consul's names. None is a secret.
+fn debug_config(config: &Config, node_id: &str) -> Map<String, Value> {
+    let Config { node, listeners, .. } = config;
+    let http_addresses = listeners.http.iter().map(Listener::to_string);
+    let http_port = listeners.http.iter().find_map(|listener| match listener {
+        Listener::Tcp(address) => Some(i32::from(address.port())),
+        Listener::Unix(_) => None,
+    });
+    let dns_addresses = (listeners.dns.iter())
+        .flat_map(|address| [format!("tcp://{address}"), format!("udp://{address}")]);
+    let settings = json!({
+        "ACLsEnabled": false,
+        "AdvertiseAddrLAN": node.address,
+        "AdvertiseAddrWAN": node.wan_address,
+        "BindAddr": node.bind_address,
+        "ConnectEnabled": false,
+        "DNSAddrs": dns_addresses.collect::<Vec<_>>(),
+        "DNSDomain": format!("{}.", config.dns.domain),
+        "DNSPort": listeners.dns.first().map_or(-1, |address| i32::from(address.port())),
+        "DNSRecursors": config.dns.recursors,
+        "DataDir": config.process.data_dir.as_ref().map(|path| path.to_string_lossy()).unwrap_or_default(),
+        "Datacenter": node.datacenter,
+        "DevMode": config.process.dev,
+        "EnableLocalScriptChecks": config.check_policy.scripts != ScriptChecks::Off,
+        "EnableRemoteScriptChecks": config.check_policy.scripts == ScriptChecks::All,
+        "GRPCPort": -1,
+        "GRPCTLSPort": -1,
+        "HTTPAddrs": http_addresses.collect::<Vec<_>>(),
+        "HTTPPort": http_port.unwrap_or(-1),
+        "HTTPSPort": -1,
+        "NodeID": node_id,
+        "NodeMeta": node.meta,
+        "NodeName": node.name,
+        "PrimaryDatacenter": node.datacenter,
+        "SerfPortLAN": node.gossip_port,
+        "ServerMode": true,
+        "ServerPort": node.server_port,
+        "TaggedAddresses": node.tagged_addresses,
+        "Version": VERSION,
+    });
+    settings.as_object().cloned().unwrap_or_default()
+}

@@ -1,0 +1,210 @@
+//! The agent's life: starting its parts in order, reloading them, and stopping them in reverse.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
+use nix::sys::signal::Signal;
+use sd_notify::NotifyState;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tribune_agent::Agent;
+use tribune_checks::Prober;
+use tribune_config::{AgentFlags, Config, Finding, Purpose};
+use tribune_dns::Dns;
+use tribune_http::Api;
+use tribune_model::{Coordinate, Error, NodeCoordinate, Request, VERSION};
+use tribune_seam::{Caller, Cluster};
+use tribune_server::{Server, Storage};
+use tribune_telemetry::Telemetry;
+
+use super::control::{Controller, Order};
+use super::data_dir::{self, DataDir};
+use super::process::{self, PidFile};
+use super::watches::Watches;
+use super::{listeners, reload, settings};
+use crate::cli::{Outcome, Signals, program_name};
+use crate::machine::ThisMachine;
+
+pub struct Running {
+    flags: AgentFlags,
+    config: watch::Sender<Config>,
+    node_id: String,
+    telemetry: Telemetry,
+    server: Arc<Server>,
+    local: Agent,
+    api: Api,
+    dns: Dns,
+    watches: Watches,
+    /// Serve HTTP and DNS until `stop_edges`.
+    edges: TaskTracker,
+    stop_edges: CancellationToken,
+    signals: Signals,
+    orders: mpsc::Receiver<(Order, oneshot::Sender<tribune_model::Result<()>>)>,
+    _pid_file: Option<PidFile>,
+    _data_dir: Option<DataDir>,
+}
+
+impl Running {
+    pub async fn start(flags: AgentFlags, config: Config, warnings: &[Finding]) -> Result<Self> {
+        let signals = Signals::for_agent()?;
+        let data_dir = config.process.data_dir.as_deref().map(DataDir::open).transpose()?;
+        let node_id = data_dir::node_id(&config.node.id, data_dir.as_ref())?;
+        let telemetry = Telemetry::install(settings::logs(&config), settings::metrics(&config))?;
+        let (node, datacenter) = (&config.node.name, &config.node.datacenter);
+        tracing::info!(version = VERSION, node, node_id, datacenter, "starting");
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        process::raise_open_file_limit();
+        let sockets = listeners::bind(&config.listeners).await?;
+        let prober = Prober::new(settings::prober(&config))?;
+        let pid_file = config.process.pid_file.as_deref().map(PidFile::create).transpose()?;
+
+        let storage = data_dir.as_ref().map_or(Storage::Memory, |dir| Storage::Disk(dir.raft()));
+        let server = Server::start(settings::server(&config, &node_id), storage).await?;
+        tokio::select! {
+            () = server.established() => {}
+            cause = server.failed() => bail!(cause),
+        }
+        let directory = data_dir.as_ref().map(DataDir::local);
+        let own = settings::local(&config, &node_id)?;
+        let local = Agent::start(own, directory.as_deref(), server.clone(), prober).await?;
+        local.synced().await;
+        if !config.server.disable_coordinates {
+            let own = NodeCoordinate {
+                node: node.clone(),
+                coord: Coordinate::origin(),
+                ..NodeCoordinate::default()
+            };
+            server.write(&Caller::default(), Request::UpdateCoordinate(Box::new(own))).await?;
+        }
+
+        let identity =
+            tribune_dns::Identity { datacenter: datacenter.clone(), node_name: node.clone() };
+        let dns = Dns::new(server.clone(), identity, config.dns.clone());
+        let (current, (send_order, orders)) =
+            (watch::Sender::new(config.clone()), mpsc::channel(1));
+        let controller = Controller {
+            config: current.subscribe(),
+            node_id: node_id.clone(),
+            server: server.clone(),
+            local: Arc::new(local.clone()),
+            orders: send_order,
+        };
+        let backend = tribune_http::Backend {
+            cluster: server.clone(),
+            local: controller.local.clone(),
+            control: Arc::new(controller),
+            diagnostics: Arc::new(telemetry.clone()),
+            datacenter: datacenter.clone(),
+            node_name: node.clone(),
+        };
+        let api = Api::new(backend, settings::http(&config)?);
+        let mut running = Self {
+            flags,
+            config: current,
+            node_id,
+            telemetry,
+            server,
+            local,
+            api,
+            dns,
+            watches: Watches::default(),
+            edges: TaskTracker::new(),
+            stop_edges: CancellationToken::new(),
+            signals,
+            orders,
+            _pid_file: pid_file,
+            _data_dir: data_dir,
+        };
+        running.serve(sockets, &config);
+        Ok(running)
+    }
+
+    fn serve(&mut self, sockets: listeners::Sockets, config: &Config) {
+        let stop = || self.stop_edges.clone();
+        for listener in sockets.http {
+            self.edges.spawn(self.api.clone().serve(listener, stop()));
+        }
+        for (udp, tcp) in sockets.dns {
+            self.edges.spawn(self.dns.clone().serve_udp(udp, stop()));
+            self.edges.spawn(self.dns.clone().serve_tcp(tcp, stop()));
+        }
+        self.watches.configure(config);
+        config.listeners.http.iter().for_each(|address| tracing::info!(%address, "serving HTTP"));
+        config.listeners.dns.iter().for_each(|address| tracing::info!(%address, "serving DNS"));
+        // Scripts wait for Consul's words.
+        tracing::info!(
+            "{} agent running!",
+            if program_name() == "consul" { "Consul" } else { "tribune" }
+        );
+        process::notify_systemd(NotifyState::Ready);
+    }
+
+    pub async fn run(mut self) -> Outcome {
+        let outcome = loop {
+            tokio::select! {
+                signal = self.signals.next() => match signal {
+                    Signal::SIGHUP => drop(self.reload().await),
+                    signal => {
+                        tracing::info!(%signal, "caught a signal");
+                        break Ok(ExitCode::SUCCESS);
+                    }
+                },
+                Some((order, reply)) = self.orders.recv() => match order {
+                    Order::Reload => drop(reply.send(self.reload().await)),
+                    Order::Leave => {
+                        drop(reply.send(Ok(())));
+                        break Ok(ExitCode::SUCCESS);
+                    }
+                },
+                cause = self.server.failed() => break Err(anyhow!("==> The agent stopped: {cause}")),
+            }
+        };
+        self.shut_down().await;
+        outcome
+    }
+
+    async fn reload(&mut self) -> tribune_model::Result<()> {
+        let result = self.try_reload().await;
+        match &result {
+            Ok(()) => tracing::info!("reloaded the configuration"),
+            Err(error) => tracing::error!("Failed to reload configs: {error:#}"),
+        }
+        result.map_err(|error| Error::Rejected(format!("Failed to reload configs: {error:#}")))
+    }
+
+    async fn try_reload(&mut self) -> Result<()> {
+        let loaded = tribune_config::load(&self.flags, &ThisMachine);
+        let Some(config) = loaded.config else {
+            let faults = loaded.findings.iter().filter(|finding| finding.is_fatal(Purpose::Run));
+            bail!("{}", faults.map(Finding::to_string).collect::<Vec<_>>().join("\n"));
+        };
+        loaded.findings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        let (config, held) = reload::reloadable(&self.config.borrow(), config);
+        for settings in held {
+            tracing::warn!(settings, "a change takes effect only when the agent restarts");
+        }
+        let http = settings::http(&config)?;
+        self.local.reload(settings::local(&config, &self.node_id)?).await?;
+        self.api.reload(http);
+        self.dns.reload(config.dns.clone());
+        self.telemetry.set_log_level(settings::logs(&config).level);
+        self.telemetry.set_metrics_filter(settings::metrics(&config).filter);
+        self.watches.configure(&config);
+        self.config.send_replace(config);
+        Ok(())
+    }
+
+    async fn shut_down(mut self) {
+        process::notify_systemd(NotifyState::Stopping);
+        self.orders.close();
+        self.watches = Watches::default();
+        self.stop_edges.cancel();
+        self.edges.close();
+        self.edges.wait().await;
+        self.local.shutdown().await;
+        self.server.shutdown().await;
+        tracing::info!("shutdown complete");
+    }
+}
