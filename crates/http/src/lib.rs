@@ -5,6 +5,7 @@
 
 mod body;
 mod endpoints;
+mod escaping;
 mod exchange;
 mod gate;
 mod listen;

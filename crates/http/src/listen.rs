@@ -19,6 +19,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::escaping::Escaping;
 use crate::{Api, Inner, gate, response};
 
 /// For a request's headers, and so for an idle connection too. Go's client gives up after 90 s.
@@ -107,7 +108,7 @@ async fn serve(api: Arc<Inner>, io: impl Stream, client: Option<IpAddr>, stop: C
             .timer(TokioTimer::new())
             .header_read_timeout(HEADER_TIMEOUT)
             .max_buf_size(max_header_size.max(MIN_BUFFER_SIZE))
-            .serve_connection(TokioIo::new(io), service)
+            .serve_connection(TokioIo::new(Escaping::new(io)), service)
     );
     // An error here is the client's: it hung up, or sent what hyper has already refused.
     if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
