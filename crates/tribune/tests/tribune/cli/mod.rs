@@ -1,0 +1,3 @@
+//! Each command's output and exit code.
+
+mod members;
