@@ -1,0 +1,150 @@
+//! What outlives the process: the keyring, and some members to rejoin.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::shared::Shared;
+use crate::keyring::Keyring;
+use crate::{Options, StartError, Status};
+
+const KEYRING_FILE: &str = "local.keyring";
+const MEMBERS_FILE: &str = "members.json";
+const MEMBERS_VERSION: u32 = 1;
+/// One that answers is enough.
+const MEMBERS_KEPT: usize = 32;
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct MembersFile {
+    version: u32,
+    left: bool,
+    members: Vec<Remembered>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Remembered {
+    pub name: String,
+    pub address: SocketAddr,
+}
+
+pub fn load_keyring(options: &Options) -> Result<Keyring, StartError> {
+    let configured = Keyring(options.key.iter().cloned().collect());
+    let Some(path) = keyring_path(options) else { return Ok(configured) };
+    let fail = |cause| StartError::File { path: path.clone(), cause };
+    let advice = "restore it, or delete it to start again from `encrypt`";
+    match read::<Keyring>(&path).map_err(|error| fail(format!("{error}; {advice}")))? {
+        Some(saved) if saved.0.is_empty() => Err(fail(format!("it holds no key; {advice}"))),
+        Some(saved) => {
+            if options.key.as_ref().is_some_and(|key| !saved.0.contains(key)) {
+                tracing::warn!(
+                    "`encrypt` is ignored, because the keyring {} exists and does not hold that \
+                     key: update the setting, or delete the file to use it",
+                    path.display()
+                );
+            }
+            Ok(saved)
+        }
+        None if configured.0.is_empty() => Ok(configured),
+        None => {
+            write(&path, &configured).map_err(|error| fail(error.to_string()))?;
+            Ok(configured)
+        }
+    }
+}
+
+pub fn save_keyring(options: &Options, keyring: &Keyring) -> io::Result<()> {
+    keyring_path(options).map_or(Ok(()), |path| write(&path, keyring))
+}
+
+fn keyring_path(options: &Options) -> Option<PathBuf> {
+    let directory = options.directory.as_ref().filter(|_| !options.disable_keyring_file)?;
+    Some(directory.join(KEYRING_FILE))
+}
+
+pub fn load_members(options: &Options) -> Result<Vec<Remembered>, StartError> {
+    let Some(directory) = &options.directory else { return Ok(Vec::new()) };
+    let path = directory.join(MEMBERS_FILE);
+    let cause = match read::<MembersFile>(&path) {
+        Ok(Some(file)) if file.version > MEMBERS_VERSION => {
+            format!("its format {} is from a newer tribune; upgrade, or delete it", file.version)
+        }
+        Ok(Some(file)) if !file.left || options.rejoin_after_leave => return Ok(file.members),
+        Ok(_) => return Ok(Vec::new()),
+        Err(error) => format!("{error}; delete it, and join the cluster again"),
+    };
+    Err(StartError::File { path, cause })
+}
+
+pub async fn keep_members(shared: Arc<Shared>) {
+    let mut members = shared.members.subscribe();
+    loop {
+        save_members(&shared).await;
+        tokio::time::sleep(shared.options.tuning.probe_interval).await;
+        if members.changed().await.is_err() {
+            return;
+        }
+    }
+}
+
+pub async fn save_members(shared: &Arc<Shared>) {
+    let Some(directory) = &shared.options.directory else { return };
+    let (shared, path) = (shared.clone(), directory.join(MEMBERS_FILE));
+    let save = move || {
+        if let Err(error) = update_members(&shared, &path) {
+            tracing::warn!(
+                "cannot write {}, needed to rejoin after a restart: {error}",
+                path.display()
+            );
+        }
+    };
+    let _ = tokio::task::spawn_blocking(save).await;
+}
+
+fn update_members(shared: &Shared, path: &Path) -> io::Result<()> {
+    let _writing = shared.writing.lock();
+    let all = shared.members.borrow().clone();
+    let ours = &shared.options.name;
+    let left = all.get(ours).is_some_and(|local| local.status != Status::Alive);
+    // Failed members count too: it may be this one that is cut off.
+    let with =
+        |status| all.values().filter(move |peer| peer.status == status && peer.name != *ours);
+    let members = with(Status::Alive).chain(with(Status::Failed)).take(MEMBERS_KEPT);
+    let members = members.map(|peer| Remembered { name: peer.name.clone(), address: peer.address });
+    let mut new = MembersFile { version: MEMBERS_VERSION, left, members: members.collect() };
+    let old = read::<MembersFile>(path).ok().flatten().unwrap_or_default();
+    if all.len() == 1 {
+        // Nobody has been met in this run, so what the last one knew still stands.
+        if old.left || !left {
+            return Ok(());
+        }
+        new.members = old.members;
+    } else if new == old {
+        return Ok(());
+    }
+    write(path, &new)
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
+    match fs::read_to_string(path) {
+        Ok(text) => Ok(Some(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// All or nothing, and with the temporary file's mode, 0600.
+fn write(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    let directory = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(directory)?;
+    let mut file = tempfile::NamedTempFile::new_in(directory)?;
+    file.write_all(&serde_json::to_vec(value)?)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    File::open(directory)?.sync_all()
+}

@@ -1,0 +1,49 @@
+//! Log lines that a peer can cause, limited so that it cannot fill the disk.
+
+use std::collections::HashMap;
+use std::mem::{Discriminant, discriminant};
+use std::net::{IpAddr, SocketAddr};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::Refusal;
+use crate::wire::Profile;
+
+const WINDOW: Duration = Duration::from_secs(60);
+/// Counted for each cause, so that noise of one kind cannot hide another.
+const HOSTS_PER_WINDOW: usize = 5;
+
+type Cause = Option<Discriminant<Refusal>>;
+
+#[derive(Default)]
+pub struct Warnings(Mutex<HashMap<Cause, Vec<(IpAddr, Instant)>>>);
+
+impl Warnings {
+    pub fn refused(&self, peer: SocketAddr, refusal: &Refusal) {
+        // A reused address is routine, and nothing for an operator to fix.
+        if *refusal != Refusal::SomeoneElse && self.is_due(Some(discriminant(refusal)), peer.ip()) {
+            tracing::warn!("cannot gossip with {peer}: {refusal}");
+        }
+    }
+
+    pub fn only_tcp(&self, Profile { name, address, .. }: &Profile) {
+        if self.is_due(None, address.ip()) {
+            tracing::warn!(
+                "member {name:?} answered over TCP but not over UDP: if this repeats, open \
+                 {address} for UDP"
+            );
+        }
+    }
+
+    fn is_due(&self, cause: Cause, host: IpAddr) -> bool {
+        let mut causes = self.0.lock();
+        let recent = causes.entry(cause).or_default();
+        recent.retain(|(_, logged)| logged.elapsed() < WINDOW);
+        let is_due = recent.len() < HOSTS_PER_WINDOW && recent.iter().all(|(ip, _)| *ip != host);
+        if is_due {
+            recent.push((host, Instant::now()));
+        }
+        is_due
+    }
+}
