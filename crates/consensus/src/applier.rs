@@ -129,12 +129,13 @@ impl RaftStateMachine<Types> for Applier {
 
     async fn install_snapshot(&mut self, meta: &SnapshotMeta, image: Image) -> io::Result<()> {
         let (machine, snapshots) = (self.machine.clone(), self.snapshots.clone());
-        let size = image.len();
+        let (size, position) = (image.len(), meta.clone());
         let installed = blocking(move || {
             // Saved only once the machine has accepted it, so that a bad one replaces nothing.
             restore(&mut **machine.lock(), &image)?;
-            let (meta, mut state) = Snapshots::unpack(&image)?;
-            snapshots.save(meta, |to| io::copy(&mut state, to).map(drop))
+            // The leader's word on the membership counts, not the image's: it may have been forced.
+            let (_, mut state) = Snapshots::unpack(&image)?;
+            snapshots.save(position, |to| io::copy(&mut state, to).map(drop))
         });
         installed.await.map_err(|error| self.fault.raise(error))?;
         self.position = meta.clone();

@@ -1,162 +1,191 @@
-//! The handle: starting, proposing, reading and stopping.
+//! The handle: starting, bootstrapping, looking on and stopping.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::Duration;
 
-use bytes::Bytes;
-use metrics::{Counter, Histogram};
 use openraft::async_runtime::watch::WatchReceiver;
 use openraft::errors::RaftError;
-use openraft::{ChangeMembers, Config, ReadPolicy, SnapshotPolicy};
-use tokio::sync::{Semaphore, oneshot, watch};
+use tokio::sync::{Mutex, watch};
 
 use crate::applier::Applier;
+use crate::cluster::{Allegiance, ClusterId};
+use crate::compaction::{Compaction, Floor};
 use crate::error::{Fault, blocking};
-use crate::network::Network;
+use crate::leadership::Contact;
+use crate::network::{Inbound, Local, Network};
+use crate::requests::Proposals;
 use crate::storage::Stores;
 use crate::supervisor::{Signals, Stop, Supervisor};
-use crate::types::{Command, Raft, RaftId, Reply};
-use crate::{Error, Machine, Options, Peer, StartError, Status};
-
-/// Proposals wait their turn beyond this many bytes in flight.
-const IN_FLIGHT_BYTES: usize = 4 << 20;
-/// The least that a proposal counts for. This keeps their number below raft-log's queue of 1,024
-/// writes, which blocks the calling thread when it is full.
-const SMALLEST_SHARE: usize = IN_FLIGHT_BYTES / 512;
+use crate::timing::Timing;
+use crate::types::Raft;
+use crate::{Error, Leader, Machine, Options, Peer, RaftId, StartError, Status, Stream, recovery};
 
 /// A running member of the cluster. Dropping the last clone stops it.
 #[derive(Clone)]
-pub struct Consensus(Arc<Inner>);
+pub struct Consensus(pub(crate) Arc<Inner>);
 
-struct Inner {
-    raft: Raft,
-    signals: Signals,
-    in_flight: Arc<Semaphore>,
-    proposals: Counter,
-    commit_time: Histogram,
+pub(crate) struct Inner {
+    pub raft: Raft,
+    pub local: Arc<Local>,
+    pub signals: Signals,
+    pub proposals: Proposals,
+    /// Held for a change of membership or of leader.
+    pub changing: Arc<Mutex<()>>,
+    inbound: Inbound,
+    contact: Arc<Contact>,
 }
 
 impl Consensus {
-    /// Opens or creates the log, and makes a new one a cluster of one voter. A sole voter returns
-    /// as leader, with its machine current and its present name and address recorded.
+    /// Opens or creates the log. A new one belongs to no cluster until it is bootstrapped or a
+    /// leader adds it. A sole voter returns as leader, with its machine current and its present
+    /// name and address recorded.
     pub async fn start(options: Options, machine: Box<dyn Machine>) -> Result<Self, StartError> {
-        let config = Arc::new(raft_config(&options)?);
+        let timing = Timing::new(options.raft_multiplier)?;
+        let config = Arc::new(timing.raft_config()?);
         let fault = Fault::default();
-        let (id, log, released, applier) = blocking({
-            let (storage, fault) = (options.storage.clone(), fault.clone());
-            move || {
-                let Stores { id, log, snapshots, released } = Stores::open(&storage, &fault)?;
-                Ok((id, log, released, Applier::new(machine, snapshots, fault)?))
-            }
+        let (stores, applier) = blocking({
+            let (options, fault) = (options.clone(), fault.clone());
+            move || open(&options, machine, fault)
         })
         .await?;
+        let Stores { id, charter, home, log, snapshots, released } = stores;
+        drop(snapshots);
 
-        let backlog = applier.backlog();
-        let raft = Raft::new(id, config, Network, log.clone(), applier).await;
+        let local = Arc::new(Local {
+            id,
+            name: options.this.name.clone(),
+            allegiance: Allegiance::new(
+                (!log.is_pristine()).then_some(charter.cluster),
+                home.clone(),
+            ),
+            transport: options.transport,
+            floor: Floor::default(),
+            timing,
+        });
+        let (network, backlog) = (Network::new(local.clone()), applier.backlog());
+        // Boxes here and there keep openraft's deep futures out of callers' recursion limits.
+        let raft = Box::pin(Raft::new(id, config, network.clone(), log.clone(), applier)).await;
         let raft = raft.map_err(|fatal| StartError::Failed(fault.cause_or(fatal)))?;
-        let supervisor = Supervisor { raft: raft.clone(), log, released, fault };
+
+        let (contact, changing) = (Arc::new(Contact::new()), Arc::<Mutex<()>>::default());
+        let supervisor = Supervisor {
+            raft: raft.clone(),
+            compaction: Compaction {
+                raft: raft.clone(),
+                backlog,
+                floor: local.floor.clone(),
+                snapshot_threshold: options.snapshot_threshold,
+                trailing_logs: options.trailing_logs,
+                timing,
+            },
+            network,
+            contact: contact.clone(),
+            changing: changing.clone(),
+            timing,
+            log,
+            released,
+            fault,
+        };
         let consensus = Self(Arc::new(Inner {
+            inbound: Inbound::new(raft.clone(), local.clone(), contact.clone(), home),
+            signals: supervisor.spawn(),
+            proposals: Proposals::new(),
             raft,
-            signals: supervisor.spawn(backlog, options.snapshot_threshold),
-            in_flight: Arc::new(Semaphore::new(IN_FLIGHT_BYTES)),
-            proposals: metrics::counter!("raft.apply"),
-            commit_time: metrics::histogram!("raft.commitTime"),
+            local,
+            changing,
+            contact,
         }));
 
-        if let Err(error) = consensus.take_office(id, options.this).await {
+        if let Err(error) = Box::pin(consensus.lead_if_alone(options.this)).await {
             consensus.shutdown().await;
-            return Err(StartError::Failed(match &*consensus.0.signals.stopped.borrow() {
-                Some(Stop::Failed(cause)) => cause.clone(),
-                _ => error.to_string(),
+            return Err(StartError::Failed(match error {
+                Error::Stopped(cause) => cause,
+                error => error.to_string(),
             }));
         }
+        consensus.0.raft.runtime_config().elect(true);
         Ok(consensus)
     }
 
-    async fn take_office(
-        &self,
-        id: RaftId,
-        this: Peer,
-    ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-        let raft = &self.0.raft;
-        let ours = BTreeMap::from([(id, this.clone())]);
-        let is_new = !raft.is_initialized().await?;
-        if is_new {
-            // This also calls the first election.
-            raft.initialize(ours.clone()).await?;
+    async fn lead_if_alone(&self, this: Peer) -> Result<(), Error> {
+        let id = self.raft_id();
+        if self.unless_stopped(self.membership()).await?.voter_ids().eq([id]) {
+            let _ = self.0.raft.trigger().elect(false).await;
+            self.until_leading().await?;
+            self.update(id, this).await?;
         }
-        let membership = raft.with_raft_state(|state| state.membership_state.effective().clone());
-        let membership = membership.await?;
-        if membership.voter_ids().eq([id]) {
-            if !is_new {
-                raft.trigger().elect(false).await?;
-            }
-            self.leadership().wait_for(Option::is_some).await?;
-            if membership.get_node(&id) != Some(&this) {
-                raft.change_membership(ChangeMembers::SetNodes(ours), true).await?;
-            }
-        }
-        raft.runtime_config().elect(true);
         Ok(())
     }
 
-    /// Resolves with the machine's outcome, once the command is durable, applied and published.
-    /// Dropping the future does not withdraw the command.
-    pub async fn propose(&self, command: Bytes) -> Result<Bytes, Error> {
-        let inner = &*self.0;
-        let started = Instant::now();
-        inner.proposals.increment(1);
-        let outcome = self.unless_stopped(async {
-            let share = command.len().clamp(SMALLEST_SHARE, IN_FLIGHT_BYTES) as u32;
-            let share = inner.in_flight.clone().acquire_many_owned(share).await.ok()?;
-            let (proposer, answer) = oneshot::channel();
-            let reply = Reply { proposer, _share: share };
-            inner.raft.client_write_ff(Command(command), Some(reply)).await.ok()?;
-            Some(answer.await.ok()?.map_err(|_| Error::NoLeader))
-        });
-        let outcome = outcome.await?.data;
-        inner.commit_time.record(started.elapsed().as_secs_f64() * 1e3);
-        Ok(outcome)
+    async fn until_leading(&self) -> Result<(), Error> {
+        let mut leadership = self.leadership();
+        let leading = async { leadership.wait_for(Option::is_some).await.map(drop) };
+        self.unless_stopped(async { leading.await.map_err(|_| Error::gone()) }).await
     }
 
-    /// Resolves once the published state holds every write acknowledged before the call.
-    pub async fn barrier(&self) -> Result<(), Error> {
-        metrics::counter!("raft.barrier").increment(1);
-        self.unless_stopped(async {
-            match self.0.raft.ensure_linearizable(ReadPolicy::ReadIndex).await {
-                Ok(_) => Some(Ok(())),
-                Err(RaftError::APIError(_)) => Some(Err(Error::NoLeader)),
-                Err(RaftError::Fatal(_)) => None,
-            }
-        })
-        .await
+    pub fn raft_id(&self) -> RaftId {
+        self.0.local.id
     }
 
-    /// `request` gives `None` if Raft went away under it; the supervisor then knows why.
-    async fn unless_stopped<T>(
-        &self,
-        request: impl Future<Output = Option<Result<T, Error>>>,
-    ) -> Result<T, Error> {
+    /// Whether this server belongs to a cluster, by a bootstrap or because one has called on it.
+    pub fn has_state(&self) -> bool {
+        self.0.local.allegiance.cluster().is_some()
+    }
+
+    /// Founds a cluster of these voters, among them this server. Any number of them may make the
+    /// same call, at any time. A sole voter returns as leader; others do not wait for an election.
+    pub async fn bootstrap(&self, members: BTreeMap<RaftId, Peer>) -> Result<(), Error> {
+        if !members.contains_key(&self.raft_id()) {
+            return Err(Error::Rejected(
+                "a server can only bootstrap a cluster that it is in".into(),
+            ));
+        }
+        let joined = self.0.local.allegiance.join(ClusterId::founded_by(members.keys())).await;
+        if !joined.map_err(|error| Error::Rejected(error.to_string()))? {
+            return Err(Error::Rejected("this server already belongs to a cluster".into()));
+        }
+        let servers = members.len();
+        match Box::pin(self.0.raft.initialize(members)).await {
+            Ok(()) => tracing::info!(servers, "bootstrapped the cluster"),
+            // Another founder has already asked for this server's vote.
+            Err(RaftError::APIError(_)) => return Ok(()),
+            Err(RaftError::Fatal(_)) => return Err(self.0.signals.stop().await.into()),
+        }
+        if servers == 1 { self.until_leading().await } else { Ok(()) }
+    }
+
+    /// Answers a stream that another server's [`Transport`](crate::Transport) made, until it ends.
+    pub async fn serve(&self, stream: Box<dyn Stream>) {
         tokio::select! {
-            biased;
-            Some(result) = request => result,
-            stop = self.0.signals.stop() => Err(Error::Stopped(match stop {
-                Stop::Asked => "the server is shutting down".to_owned(),
-                Stop::Failed(cause) => cause,
-            })),
+            () = Box::pin(self.0.inbound.serve(stream)) => {}
+            _ = self.0.signals.stop() => {}
         }
     }
 
-    /// The term, while this server leads and has applied everything committed before that term.
-    /// It ends as `None` and closes when consensus stops.
+    /// The term, while this server leads, has applied an entry of that term, and has heard from a
+    /// quorum within an election timeout. The same term comes back if the quorum does. It ends as
+    /// `None` and closes when consensus stops.
     pub fn leadership(&self) -> watch::Receiver<Option<u64>> {
         self.0.signals.leadership.clone()
     }
 
+    /// This server while it has [`leadership`](Self::leadership), or the leader that it has heard
+    /// from within an election timeout. It ends as `None` and closes when consensus stops.
+    pub fn leader(&self) -> watch::Receiver<Option<Leader>> {
+        self.0.signals.leader.clone()
+    }
+
+    /// The time since a leader was heard from: zero on the leader, and `None` if none ever was.
+    pub fn last_contact(&self) -> Option<Duration> {
+        let leads = self.0.signals.leadership.borrow().is_some();
+        if leads { Some(Duration::ZERO) } else { self.0.contact.elapsed() }
+    }
+
     pub fn status(&self) -> Status {
         let stopped = self.0.signals.stopped.borrow().is_some();
-        Status::of(&self.0.raft.metrics().borrow_watched(), stopped)
+        let leader = self.0.signals.leader.borrow().clone();
+        Status::of(&self.0.raft.metrics().borrow_watched(), leader, stopped)
     }
 
     /// Resolves with the cause if consensus stops by itself, and never after a clean shutdown.
@@ -167,32 +196,27 @@ impl Consensus {
         }
     }
 
-    /// Stops, and resolves once the directory is free to be opened again.
+    /// Stops, and resolves once the directory is free to be opened again. A leader that should
+    /// hand over first calls [`transfer_leadership`](Self::transfer_leadership).
     pub async fn shutdown(&self) {
         self.0.signals.shut_down().await;
     }
 }
 
-fn raft_config(options: &Options) -> Result<Config, StartError> {
-    let scale = u64::from(options.raft_multiplier);
-    if scale == 0 {
-        return Err(StartError::Failed("raft_multiplier must be at least 1".to_owned()));
+/// This blocks.
+fn open(
+    options: &Options,
+    machine: Box<dyn Machine>,
+    fault: Fault,
+) -> Result<(Stores, Applier), StartError> {
+    let mut stores = Stores::open(&options.storage, &fault)?;
+    if let Some(listed) = &options.recover {
+        recovery::recover(&mut stores, &options.this, listed)?;
     }
-    let config = Config {
-        cluster_name: "tribune".to_owned(),
-        heartbeat_interval: 100 * scale,
-        election_timeout_min: 300 * scale,
-        election_timeout_max: 500 * scale,
-        install_snapshot_timeout: 10_000 * scale,
-        // Off until the start is over, so that a timer cannot race the first election.
-        enable_elect: false,
-        enable_pre_vote: Some(true),
-        // A restarted leader must win an election, or it could serve state that is not replayed yet.
-        enable_leader_restore: Some(false),
-        // `compaction` decides, since it also weighs bytes.
-        snapshot_policy: SnapshotPolicy::Never,
-        max_in_snapshot_log_to_keep: options.trailing_logs,
-        ..Config::default()
-    };
-    config.validate().map_err(|error| StartError::Failed(error.to_string()))
+    if let Some(forced) = stores.charter.forced.take() {
+        stores.snapshots.force(&forced);
+        stores.log.force(forced);
+    }
+    let applier = Applier::new(machine, stores.snapshots.clone(), fault)?;
+    Ok((stores, applier))
 }

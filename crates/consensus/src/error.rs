@@ -7,12 +7,28 @@ use std::sync::{Arc, OnceLock};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// Clients match this phrase.
+    /// This server does not lead, and certainly appended nothing. Clients match this phrase.
     #[error("No cluster leader")]
     NoLeader,
+    /// The entry was appended, and another leader may or may not commit it. Clients match this too.
+    #[error("leadership lost while committing log")]
+    OutcomeUnknown,
+    /// The request makes no sense, and nothing was appended.
+    #[error("{0}")]
+    Rejected(String),
+    /// A change of membership or of leader that may still take effect.
+    #[error("timed out waiting for the other servers")]
+    TimedOut,
     /// A proposal that ends this way may or may not be in the log after a restart.
     #[error("consensus has stopped: {0}")]
     Stopped(String),
+}
+
+impl Error {
+    /// Stands in until the supervisor has found out why Raft stopped.
+    pub(crate) fn gone() -> Self {
+        Self::Stopped(String::new())
+    }
 }
 
 const RECOVERY: &str = "Nothing was changed. Restore the data directory from a backup, \
@@ -58,6 +74,10 @@ impl StartError {
             }
             _ => Self::Io { path, cause },
         }
+    }
+
+    pub(crate) fn failed(cause: impl Display) -> Self {
+        Self::Failed(cause.to_string())
     }
 
     pub(crate) fn damaged(path: &Path, problem: impl Display) -> Self {

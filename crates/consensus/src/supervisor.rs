@@ -1,13 +1,19 @@
 //! The task that owns a running Raft: it reports leadership, compacts the log, and winds it all up.
 
-use openraft::ServerState;
-use openraft::async_runtime::watch::WatchReceiver;
-use tokio::sync::watch;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::compaction::{self, Backlog};
+use openraft::async_runtime::watch::WatchReceiver;
+use tokio::sync::{Mutex, watch};
+
+use crate::compaction::Compaction;
 use crate::error::Fault;
+use crate::leadership::{Contact, Herald};
+use crate::network::Network;
 use crate::storage::{Log, Released};
-use crate::types::{LogId, Raft};
+use crate::timing::Timing;
+use crate::types::Raft;
+use crate::{Error, Leader, membership};
 
 #[derive(Clone)]
 pub(crate) enum Stop {
@@ -15,14 +21,30 @@ pub(crate) enum Stop {
     Failed(String),
 }
 
+impl From<Stop> for Error {
+    fn from(stop: Stop) -> Self {
+        Self::Stopped(match stop {
+            Stop::Asked => "the server is shutting down".to_owned(),
+            Stop::Failed(cause) => cause,
+        })
+    }
+}
+
 /// The handle's end of the supervisor. Dropping it asks for a shutdown.
 pub(crate) struct Signals {
     pub leadership: watch::Receiver<Option<u64>>,
+    pub leader: watch::Receiver<Option<Leader>>,
     pub stopped: watch::Receiver<Option<Stop>>,
+    stopping: Arc<AtomicBool>,
     shutdown: watch::Sender<()>,
 }
 
 impl Signals {
+    /// True from before leadership is given up, though the reason comes later.
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::SeqCst)
+    }
+
     pub async fn stop(&self) -> Stop {
         let mut stopped = self.stopped.clone();
         // The channel closes without a reason only when the runtime itself shuts down.
@@ -38,27 +60,43 @@ impl Signals {
 
 pub(crate) struct Supervisor {
     pub raft: Raft,
+    pub compaction: Compaction,
+    pub network: Network,
+    pub contact: Arc<Contact>,
+    pub changing: Arc<Mutex<()>>,
+    pub timing: Timing,
     pub log: Log,
     pub released: Released,
     pub fault: Fault,
 }
 
 impl Supervisor {
-    pub fn spawn(self, backlog: watch::Receiver<Backlog>, snapshot_threshold: u64) -> Signals {
-        let Self { raft, log, released, fault } = self;
-        let (lead, leadership) = watch::channel(None);
+    pub fn spawn(self) -> Signals {
+        let Self { raft, compaction, network, contact, changing, timing, log, released, fault } =
+            self;
+        let herald = Herald::new(contact, timing);
         let (stop, stopped) = watch::channel(None);
         let (shutdown, mut asked) = watch::channel(());
+        let stopping = Arc::<AtomicBool>::default();
+        let signals = Signals {
+            leadership: herald.leadership.subscribe(),
+            leader: herald.leader.subscribe(),
+            stopped,
+            stopping: stopping.clone(),
+            shutdown,
+        };
         tokio::spawn(async move {
-            // The first two end only when Raft has stopped by itself.
+            // All but the last end only when Raft has stopped by itself.
             let failed = tokio::select! {
                 biased;
-                () = follow_leadership(&raft, &lead) => true,
-                _ = compaction::run(&raft, backlog, snapshot_threshold) => true,
+                () = herald.run(&raft) => true,
+                () = network.follow_membership(&raft) => true,
+                _ = membership::finish_abandoned_changes(&raft, &changing, timing) => true,
+                _ = compaction.run() => true,
                 _ = asked.changed() => false,
             };
-            lead.send_replace(None);
-            drop(lead);
+            stopping.store(true, Ordering::SeqCst);
+            herald.retire();
 
             let _ = raft.shutdown().await;
             // Closing may be what uncovers the cause, so it comes before the report.
@@ -73,47 +111,6 @@ impl Supervisor {
             released.wait().await;
             drop(asked);
         });
-        Signals { leadership, stopped, shutdown }
+        signals
     }
-}
-
-async fn follow_leadership(raft: &Raft, lead: &watch::Sender<Option<u64>>) {
-    let mut server = raft.server_metrics();
-    let mut applied = raft.watch_apply_progress();
-    let mut last_state = None;
-    loop {
-        let (state, term) = {
-            let server = server.borrow_and_update();
-            (server.state, server.vote.leader_id.term)
-        };
-        if last_state.replace(state) != Some(state) {
-            count_transition(state);
-        }
-
-        // A new leader appends a blank entry. Once that is applied, so is everything before it.
-        let is_current = |id: &Option<LogId>| id.is_some_and(|id| id.leader_id.term >= term);
-        let leads = state == ServerState::Leader;
-        let ready = (leads && is_current(&applied.get())).then_some(term);
-        if lead.send_if_modified(|shown| std::mem::replace(shown, ready) != ready) {
-            tracing::debug!(term, leader = ready.is_some(), "leadership changed");
-        }
-
-        let running = tokio::select! {
-            changed = server.changed() => changed.is_ok(),
-            caught_up = applied.wait_until(is_current), if leads && ready.is_none() => caught_up.is_ok(),
-        };
-        if !running {
-            return;
-        }
-    }
-}
-
-fn count_transition(state: ServerState) {
-    let name = match state {
-        ServerState::Leader => "raft.state.leader",
-        ServerState::Candidate => "raft.state.candidate",
-        ServerState::Follower => "raft.state.follower",
-        ServerState::Learner | ServerState::Shutdown => return,
-    };
-    metrics::counter!(name).increment(1);
 }

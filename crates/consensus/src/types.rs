@@ -9,8 +9,8 @@ use openraft::type_config::alias;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use crate::Peer;
 use crate::applier::Applier;
+use crate::{Peer, RaftId};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Types;
@@ -32,10 +32,6 @@ impl openraft::RaftTypeConfig for Types {
     type ErrorSource = impls::BoxedErrorSource;
 }
 
-/// Drawn at random when a log is created. A server that loses its log has forgotten its votes, and
-/// so must not come back as the same voter.
-pub(crate) type RaftId = u64;
-
 pub(crate) type Raft = openraft::Raft<Types, Applier>;
 pub(crate) type LogId = alias::LogIdOf<Types>;
 pub(crate) type Vote = alias::VoteOf<Types>;
@@ -44,6 +40,8 @@ pub(crate) type Payload = alias::PayloadOf<Types>;
 pub(crate) type Membership = openraft::Membership<RaftId, Peer>;
 pub(crate) type StoredMembership = alias::StoredMembershipOf<Types>;
 pub(crate) type SnapshotMeta = alias::SnapshotMetaOf<Types>;
+pub(crate) type Metrics = openraft::RaftMetrics<Types>;
+pub(crate) type Append = openraft::raft::AppendEntriesRequest<Types>;
 pub(crate) type Snapshot = alias::SnapshotOf<Types, crate::storage::Image>;
 
 /// Prints as its size: openraft logs entries, and commands hold secrets.

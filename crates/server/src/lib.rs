@@ -75,9 +75,16 @@ impl Server {
             snapshot_threshold: settings.snapshot_threshold,
             trailing_logs: settings.trailing_logs,
             raft_multiplier: settings.raft_multiplier,
+            transport: Arc::new(tribune_consensus::NoTransport),
+            recover: None,
         };
+        let this = options.this.clone();
         let machine = Box::new(machine::StoreMachine::new(published.clone()));
         let consensus = Consensus::start(options, machine).await?;
+        if !consensus.has_state() {
+            let alone = consensus.bootstrap([(consensus.raft_id(), this)].into()).await;
+            alone.map_err(|error| StartError::Failed(error.to_string()))?;
+        }
         let server = Arc::new(Self {
             settings,
             leadership: consensus.leadership(),

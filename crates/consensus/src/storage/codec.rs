@@ -11,10 +11,8 @@ use bytes::Bytes;
 use raft_log::codeq::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use crate::Peer;
-use crate::types::{
-    Command, LogId, Membership, Payload, RaftId, SnapshotMeta, StoredMembership, Vote,
-};
+use crate::types::{Command, LogId, Membership, Payload, SnapshotMeta, StoredMembership, Vote};
+use crate::{Peer, RaftId};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Stored<T>(pub T);
@@ -101,57 +99,65 @@ impl Decode for Stored<Payload> {
 }
 
 /// Term, index.
-type Position = (u64, u64);
+pub(crate) type Position = (u64, u64);
 
-fn position(id: LogId) -> Position {
+pub(crate) fn position(id: LogId) -> Position {
     (id.leader_id.term, id.index)
 }
 
-fn log_id((term, index): Position) -> LogId {
+pub(crate) fn log_id((term, index): Position) -> LogId {
     LogId::new_term_index(term, index)
 }
 
-#[derive(Serialize, Deserialize)]
-struct Members {
-    /// Two sets while a change is under way. Any other peer is a learner.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Members {
+    /// Several sets while a change is under way. Any other peer is a learner.
     voters: Vec<BTreeSet<RaftId>>,
     peers: BTreeMap<RaftId, Peer>,
 }
 
 impl Members {
-    fn of(membership: &Membership) -> Self {
+    pub fn of(membership: &Membership) -> Self {
         Self {
             voters: membership.get_joint_config().clone(),
             peers: membership.nodes().map(|(id, peer)| (*id, peer.clone())).collect(),
         }
     }
 
-    fn into_membership(self) -> io::Result<Membership> {
+    pub fn into_membership(self) -> io::Result<Membership> {
         Membership::new(self.voters, self.peers).map_err(io::Error::other)
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct SnapshotHeader {
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SnapshotHeader {
     applied: Option<Position>,
     members_since: Option<Position>,
     members: Members,
 }
 
+impl SnapshotHeader {
+    pub fn of(meta: &SnapshotMeta) -> Self {
+        Self {
+            applied: meta.last_log_id.map(position),
+            members_since: meta.last_membership.log_id().map(position),
+            members: Members::of(meta.last_membership.membership()),
+        }
+    }
+
+    pub fn into_meta(self) -> io::Result<SnapshotMeta> {
+        let membership = self.members.into_membership()?;
+        Ok(SnapshotMeta {
+            last_log_id: self.applied.map(log_id),
+            last_membership: StoredMembership::new(self.members_since.map(log_id), membership),
+        })
+    }
+}
+
 pub(super) fn write_snapshot_meta(meta: &SnapshotMeta, to: &mut dyn Write) -> io::Result<()> {
-    let header = SnapshotHeader {
-        applied: meta.last_log_id.map(position),
-        members_since: meta.last_membership.log_id().map(position),
-        members: Members::of(meta.last_membership.membership()),
-    };
-    to.write_all(&rmp_serde::to_vec_named(&header).map_err(io::Error::other)?)
+    to.write_all(&rmp_serde::to_vec_named(&SnapshotHeader::of(meta)).map_err(io::Error::other)?)
 }
 
 pub(super) fn read_snapshot_meta(from: impl Read) -> io::Result<SnapshotMeta> {
-    let header: SnapshotHeader = rmp_serde::from_read(from).map_err(io::Error::other)?;
-    let membership = header.members.into_membership()?;
-    Ok(SnapshotMeta {
-        last_log_id: header.applied.map(log_id),
-        last_membership: StoredMembership::new(header.members_since.map(log_id), membership),
-    })
+    rmp_serde::from_read::<_, SnapshotHeader>(from).map_err(io::Error::other)?.into_meta()
 }

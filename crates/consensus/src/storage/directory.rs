@@ -10,20 +10,22 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use super::sealed::{self, Image};
-use crate::StartError;
+use crate::cluster::Charter;
 use crate::error::At;
-use crate::types::RaftId;
+use crate::{RaftId, StartError};
 
 const LOCK: &str = "lock";
 const MANIFEST: &str = "manifest";
 const SNAPSHOT: &str = "snapshot";
+const INCOMING: &str = "incoming";
 const LOG: &str = "log";
 /// What Consul keeps in its `raft` directory.
 const CONSUL_FILES: [&str; 3] = ["raft.db", "wal", "peers.info"];
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Manifest {
     raft_id: RaftId,
+    charter: Charter,
     /// Without this, a log that has lost its last chunk would look whole.
     newest_chunk: Option<u64>,
 }
@@ -41,7 +43,7 @@ impl Manifest {
     }
 }
 
-pub(super) struct Directory {
+pub(crate) struct Directory {
     path: PathBuf,
     manifest: Mutex<Manifest>,
     _lock: Lock,
@@ -67,7 +69,11 @@ impl Directory {
                 return Err(StartError::missing(&manifest_path, "there is data beside it"));
             }
             None => {
-                let manifest = Manifest { raft_id: rand::random(), newest_chunk: None };
+                let manifest = Manifest {
+                    raft_id: rand::random(),
+                    charter: Charter::default(),
+                    newest_chunk: None,
+                };
                 manifest.save(&manifest_path)?;
                 manifest
             }
@@ -87,6 +93,28 @@ impl Directory {
         self.manifest.lock().raft_id
     }
 
+    pub fn charter(&self) -> Charter {
+        self.manifest.lock().charter.clone()
+    }
+
+    pub fn record_charter(&self, charter: Charter) -> Result<(), StartError> {
+        let mut manifest = self.manifest.lock();
+        let updated = Manifest { charter, ..*manifest };
+        updated.save(&self.path.join(MANIFEST))?;
+        *manifest = updated;
+        Ok(())
+    }
+
+    /// A file for a snapshot on its way in. It loses its name at once, so it vanishes when dropped.
+    pub fn spool(&self) -> Result<Image, StartError> {
+        let path = sealed::draft_of(&self.path.join(INCOMING));
+        let mut options = File::options();
+        let file = options.read(true).write(true).create(true).truncate(true).open(&path);
+        let image = file.and_then(|file| Image::of(file, &path)).at(&path)?;
+        fs::remove_file(&path).at(&path)?;
+        Ok(image)
+    }
+
     pub fn newest_chunk(&self) -> Option<u64> {
         self.manifest.lock().newest_chunk
     }
@@ -95,7 +123,7 @@ impl Directory {
     pub fn record_newest_chunk(&self, offset: u64) -> Result<(), StartError> {
         let mut manifest = self.manifest.lock();
         if manifest.newest_chunk < Some(offset) {
-            let updated = Manifest { newest_chunk: Some(offset), ..*manifest };
+            let updated = Manifest { newest_chunk: Some(offset), ..manifest.clone() };
             updated.save(&self.path.join(MANIFEST))?;
             *manifest = updated;
         }
@@ -104,7 +132,8 @@ impl Directory {
 
     /// Removes the files that a crash left half written.
     pub fn remove_leftovers(&self) -> Result<(), StartError> {
-        let drafts = [MANIFEST, SNAPSHOT].map(|name| sealed::draft_of(&self.path.join(name)));
+        let drafts =
+            [MANIFEST, SNAPSHOT, INCOMING].map(|name| sealed::draft_of(&self.path.join(name)));
         drafts
             .iter()
             .filter(|draft| draft.exists())

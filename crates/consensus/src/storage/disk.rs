@@ -13,7 +13,7 @@ use raft_log::{RaftLog, chunked_wal};
 
 use super::codec::Stored;
 use super::directory::{self, Directory};
-use super::log::{Change, Marks, Store};
+use super::log::{Change, Entries, Marks, Store};
 use crate::StartError;
 use crate::error::{At, Fault};
 use crate::types::{Entry, LogId, Payload, Types, Vote, weight};
@@ -110,14 +110,12 @@ impl Store for DiskLog {
         }
     }
 
-    fn read(&self, indexes: Range<u64>) -> io::Result<Vec<Entry>> {
-        let records = self.wal.read(indexes.start, indexes.end);
-        let entries = records.map(|record| {
+    fn read(&self, indexes: Range<u64>) -> Entries<'_> {
+        Box::new(self.wal.read(indexes.start, indexes.end).map(|record| {
             let (Stored(log_id), Stored(payload)) =
                 record.map_err(|error| self.home.raise(error))?;
             Ok(Entry { log_id, payload })
-        });
-        entries.collect()
+        }))
     }
 
     fn write(&mut self, change: Change) -> io::Result<()> {

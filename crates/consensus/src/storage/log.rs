@@ -10,7 +10,13 @@ use openraft::type_config::TypeConfigExt;
 use openraft::{LogIdOptionExt, LogState, RaftLogReader};
 use parking_lot::Mutex;
 
-use crate::types::{Entry, LogId, Types, Vote};
+use crate::recovery::Forced;
+use crate::types::{Entry, LogId, Membership, Payload, Types, Vote, weight};
+
+/// A batch for a follower ends with the entry that brings it to this size.
+pub(crate) const BATCH_BYTES: u64 = 512 << 10;
+
+pub(super) type Entries<'a> = Box<dyn Iterator<Item = io::Result<Entry>> + 'a>;
 
 /// Where a log stands.
 #[derive(Clone, Copy, Default)]
@@ -21,6 +27,7 @@ pub(super) struct Marks {
     pub last: Option<LogId>,
 }
 
+#[derive(Clone)]
 pub(super) enum Change {
     Vote(Vote),
     Append(Entry),
@@ -34,7 +41,7 @@ pub(super) enum Change {
 pub(super) trait Store: Send + 'static {
     fn marks(&self) -> Marks;
 
-    fn read(&self, indexes: Range<u64>) -> io::Result<Vec<Entry>>;
+    fn read(&self, indexes: Range<u64>) -> Entries<'_>;
 
     /// The change can be read at once, and is durable after the next flush.
     fn write(&mut self, change: Change) -> io::Result<()>;
@@ -47,15 +54,73 @@ pub(super) trait Store: Send + 'static {
 }
 
 #[derive(Clone)]
-pub(crate) struct Log(Arc<Mutex<dyn Store>>);
+pub(crate) struct Log {
+    store: Arc<Mutex<dyn Store>>,
+    forced: Option<Arc<Forced>>,
+}
 
 impl Log {
     pub(super) fn new(store: impl Store) -> Self {
-        Self(Arc::new(Mutex::new(store)))
+        Self { store: Arc::new(Mutex::new(store)), forced: None }
     }
 
     pub async fn close(self) -> io::Result<()> {
-        tokio::task::spawn_blocking(move || self.0.lock().sync()).await?
+        tokio::task::spawn_blocking(move || self.store.lock().sync()).await?
+    }
+
+    /// Whether this server has never voted nor stored an entry.
+    pub fn is_pristine(&self) -> bool {
+        let marks = self.store.lock().marks();
+        marks.last.is_none() && marks.vote.is_none()
+    }
+
+    pub fn last(&self) -> Option<LogId> {
+        self.store.lock().marks().last
+    }
+
+    pub fn last_membership(&self, from: u64) -> io::Result<Option<Membership>> {
+        self.store.lock().read(from..u64::MAX).try_fold(None, |last, entry| {
+            Ok(match entry?.payload {
+                Payload::Membership(membership) => Some(membership),
+                Payload::Blank | Payload::Normal(_) => last,
+            })
+        })
+    }
+
+    /// From now on, memberships from before the recovery read as the forced one.
+    pub fn force(&mut self, forced: Forced) {
+        self.forced = Some(Arc::new(forced));
+    }
+
+    /// A snapshot can reach the disk before the truncation that made way for it. After a crash in
+    /// between, the log has a dead leader's entries where the snapshot has committed ones.
+    pub(super) fn yield_to_snapshot(&self, covered: LogId) -> io::Result<()> {
+        let mut store = self.store.lock();
+        let ours = store.read(covered.index..covered.index + 1).next().transpose()?;
+        if ours.is_some_and(|entry| entry.log_id != covered) {
+            let marks = store.marks();
+            store.write(Change::Truncate(marks.committed.max(marks.purged).next_index()))?;
+        }
+        Ok(())
+    }
+
+    /// Stops after the entry that spends the budget.
+    fn read(&self, indexes: Range<u64>, mut budget: u64) -> io::Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        for entry in self.store.lock().read(indexes) {
+            let mut entry = entry?;
+            if let Payload::Membership(membership) = &mut entry.payload
+                && let Some(forced) = self.forced.as_ref().filter(|it| it.covers(&entry.log_id))
+            {
+                membership.clone_from(&forced.membership);
+            }
+            budget = budget.saturating_sub(weight(&entry.payload));
+            entries.push(entry);
+            if budget == 0 {
+                break;
+            }
+        }
+        Ok(entries)
     }
 
     fn write_and_flush(
@@ -63,7 +128,7 @@ impl Log {
         changes: impl IntoIterator<Item = Change>,
         done: IOFlushed<Types>,
     ) -> io::Result<()> {
-        let mut store = self.0.lock();
+        let mut store = self.store.lock();
         changes.into_iter().try_for_each(|change| store.write(change))?;
         store.flush(done)
     }
@@ -84,11 +149,15 @@ impl RaftLogReader<Types> for Log {
             Bound::Excluded(&index) => index,
             Bound::Unbounded => u64::MAX,
         };
-        self.0.lock().read(start..end.max(start))
+        self.read(start..end.max(start), u64::MAX)
+    }
+
+    async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> io::Result<Vec<Entry>> {
+        self.read(start..end.max(start), BATCH_BYTES)
     }
 
     async fn read_vote(&mut self) -> io::Result<Option<Vote>> {
-        Ok(self.0.lock().marks().vote)
+        Ok(self.store.lock().marks().vote)
     }
 }
 
@@ -96,7 +165,7 @@ impl RaftLogStorage<Types> for Log {
     type LogReader = Self;
 
     async fn get_log_state(&mut self) -> io::Result<LogState<Types>> {
-        let marks = self.0.lock().marks();
+        let marks = self.store.lock().marks();
         Ok(LogState { last_purged_log_id: marks.purged, last_log_id: marks.last })
     }
 
@@ -112,11 +181,11 @@ impl RaftLogStorage<Types> for Log {
 
     /// Rides on the next flush: an election finds the commit index again if it is lost.
     async fn save_committed(&mut self, committed: Option<LogId>) -> io::Result<()> {
-        committed.map_or(Ok(()), |id| self.0.lock().write(Change::Commit(id)))
+        committed.map_or(Ok(()), |id| self.store.lock().write(Change::Commit(id)))
     }
 
     async fn read_committed(&mut self) -> io::Result<Option<LogId>> {
-        Ok(self.0.lock().marks().committed)
+        Ok(self.store.lock().marks().committed)
     }
 
     async fn append<I>(&mut self, entries: I, done: IOFlushed<Types>) -> io::Result<()>
@@ -128,7 +197,7 @@ impl RaftLogStorage<Types> for Log {
     }
 
     async fn truncate_after(&mut self, keep: Option<LogId>) -> io::Result<()> {
-        let marks = self.0.lock().marks();
+        let marks = self.store.lock().marks();
         let from = keep.next_index().max(marks.purged.next_index());
         let change = (from < marks.last.next_index()).then_some(Change::Truncate(from));
         self.write_and_flush(change, IOFlushed::noop())

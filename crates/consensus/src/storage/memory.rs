@@ -6,10 +6,10 @@ use std::ops::Range;
 
 use openraft::storage::IOFlushed;
 
-use super::log::{Change, Marks, Store};
+use super::log::{Change, Entries, Marks, Store};
 use crate::types::{Entry, Types};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct MemoryLog {
     marks: Marks,
     entries: BTreeMap<u64, Entry>,
@@ -20,8 +20,8 @@ impl Store for MemoryLog {
         self.marks
     }
 
-    fn read(&self, indexes: Range<u64>) -> io::Result<Vec<Entry>> {
-        Ok(self.entries.range(indexes).map(|(_, entry)| entry.clone()).collect())
+    fn read(&self, indexes: Range<u64>) -> Entries<'_> {
+        Box::new(self.entries.range(indexes).map(|(_, entry)| Ok(entry.clone())))
     }
 
     fn write(&mut self, change: Change) -> io::Result<()> {

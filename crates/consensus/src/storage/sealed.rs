@@ -32,7 +32,7 @@ impl Image {
         }
     }
 
-    fn of(file: File, path: &Path) -> io::Result<Self> {
+    pub(super) fn of(file: File, path: &Path) -> io::Result<Self> {
         Ok(Self::File { len: file.metadata()?.len(), file: Arc::new(file), path: path.to_owned() })
     }
 
@@ -47,6 +47,28 @@ impl Image {
         match self {
             Self::Memory(_) => Path::new("the snapshot in memory"),
             Self::File { path, .. } => path,
+        }
+    }
+
+    /// Up to `limit` bytes of the sealed file. This blocks.
+    pub fn chunk(&self, offset: u64, limit: u64) -> Result<Vec<u8>, StartError> {
+        let mut chunk = vec![0; limit.min(self.len() - offset) as usize];
+        Cursor { image: self, offset }.read_exact(&mut chunk).at(self.path())?;
+        Ok(chunk)
+    }
+
+    /// Adds to an image that is being received. This blocks.
+    pub fn extended(self, chunk: &[u8]) -> Result<Self, StartError> {
+        match self {
+            Self::Memory(bytes) => {
+                let mut bytes = Vec::from(bytes);
+                bytes.extend(chunk);
+                Ok(Self::Memory(bytes.into()))
+            }
+            Self::File { file, len, path } => {
+                file.write_all_at(chunk, len).at(&path)?;
+                Ok(Self::File { file, len: len + chunk.len() as u64, path })
+            }
         }
     }
 

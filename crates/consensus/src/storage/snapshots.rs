@@ -11,7 +11,8 @@ use super::directory::Directory;
 use super::sealed::{self, Image};
 use crate::StartError;
 use crate::error::At;
-use crate::types::{Snapshot, SnapshotMeta};
+use crate::recovery::Forced;
+use crate::types::{Snapshot, SnapshotMeta, StoredMembership};
 
 const KIND: &str = "snapshot";
 
@@ -23,8 +24,8 @@ pub(crate) struct Snapshots {
 }
 
 impl Snapshots {
-    pub(super) fn in_memory() -> Self {
-        Self { directory: None, current: Mutex::default(), saving: Mutex::default() }
+    pub(super) fn in_memory(current: Option<Snapshot>) -> Self {
+        Self { directory: None, current: Mutex::new(current), saving: Mutex::default() }
     }
 
     pub(super) fn on_disk(directory: Arc<Directory>) -> Result<Self, StartError> {
@@ -38,6 +39,15 @@ impl Snapshots {
 
     pub fn current(&self) -> Option<Snapshot> {
         self.current.lock().clone()
+    }
+
+    /// Shows the stored snapshot with the forced membership, if it is from before the recovery.
+    pub fn force(&self, forced: &Forced) {
+        if let Some(Snapshot { meta, .. }) = &mut *self.current.lock()
+            && let Some(since) = meta.last_membership.log_id().filter(|id| forced.covers(id))
+        {
+            meta.last_membership = StoredMembership::new(Some(since), forced.membership.clone());
+        }
     }
 
     /// Verifies an image, and splits it into its place in the log and the machine's bytes.

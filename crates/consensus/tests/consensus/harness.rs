@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use tribune_consensus::{Capture, Consensus, Machine, Options, Peer, StartError, Storage};
+use tribune_consensus::{
+    Capture, Consensus, Machine, NoTransport, Options, Peer, StartError, Storage,
+};
 
 pub const LARGE: usize = 512 << 10;
 
@@ -68,9 +70,11 @@ pub fn options(storage: Storage) -> Options {
     Options {
         this: peer(),
         storage,
+        transport: Arc::new(NoTransport),
         snapshot_threshold: 16384,
         trailing_logs: 10240,
         raft_multiplier,
+        recover: None,
     }
 }
 
@@ -92,7 +96,12 @@ impl Server {
     pub async fn try_start(options: Options) -> Result<Self, StartError> {
         let published = Arc::<Mutex<Tally>>::default();
         let machine = Tallier { tally: Tally::default(), published: published.clone() };
-        Ok(Self { consensus: Consensus::start(options, Box::new(machine)).await?, published })
+        let this = options.this.clone();
+        let consensus = Consensus::start(options, Box::new(machine)).await?;
+        if !consensus.has_state() {
+            consensus.bootstrap([(consensus.raft_id(), this)].into()).await.unwrap();
+        }
+        Ok(Self { consensus, published })
     }
 
     pub async fn start(options: Options) -> Self {

@@ -1,9 +1,11 @@
 //! Starting, writing, compacting and stopping.
 
+use std::time::Duration;
+
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use tempfile::TempDir;
-use tribune_consensus::{Error, Options, Peer, Role, Status, Storage};
+use tribune_consensus::{Error, Member, Options, Peer, Progress, Role, Status, Storage};
 
 use crate::harness::*;
 
@@ -21,6 +23,16 @@ async fn a_new_server_leads_at_once() {
         membership_index: 0,
         leader: Some(peer()),
         voters: vec![peer()],
+        members: vec![Member {
+            raft_id: server.consensus.raft_id(),
+            peer: peer(),
+            voter: true,
+            progress: Some(Progress {
+                matched_index: 1,
+                matched_term: 1,
+                since_ack: Some(Duration::ZERO),
+            }),
+        }],
     };
     assert_eq!(server.consensus.status(), expected);
     assert_eq!(server.consensus.barrier().await, Ok(()));

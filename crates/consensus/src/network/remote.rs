@@ -1,0 +1,126 @@
+//! Another server: opening streams to it, the control lane, and telling the operator how it fares.
+
+use std::io;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+
+use super::Local;
+use super::frames::{Connection, within};
+use super::wire::{Control, FORMAT, Hello, Lane, Refusal, Welcome};
+use crate::{Peer, RaftId};
+
+pub(super) struct Remote {
+    pub local: Arc<Local>,
+    id: RaftId,
+    peer: Mutex<Peer>,
+    control: Arc<tokio::sync::Mutex<Option<Connection>>>,
+    health: Mutex<Health>,
+}
+
+/// What the operator was last told.
+#[derive(Clone, Copy, PartialEq)]
+enum Health {
+    Answering,
+    Silent,
+    Refusing(Refusal),
+}
+
+impl Remote {
+    pub fn new(local: Arc<Local>, id: RaftId) -> Self {
+        let health = Mutex::new(Health::Answering);
+        Self { local, id, peer: Mutex::default(), control: Arc::default(), health }
+    }
+
+    pub fn moved(&self, peer: &Peer) {
+        self.peer.lock().clone_from(peer);
+    }
+
+    pub fn name(&self) -> String {
+        self.peer.lock().name.clone()
+    }
+
+    pub async fn open(&self, lane: Lane) -> io::Result<Connection> {
+        let Local { id, name, allegiance, transport, timing, .. } = &*self.local;
+        let hello = Hello {
+            tribune_raft: FORMAT,
+            cluster: allegiance.cluster().ok_or_else(|| io::Error::other("not in a cluster"))?,
+            from: *id,
+            from_name: name.chars().take(256).collect(),
+            to: self.id,
+            lane,
+        };
+        let peer = self.peer.lock().clone();
+        within(timing.election * 2, async {
+            let mut connection = Connection::new(transport.connect(&peer).await?);
+            match connection.call(&hello).await? {
+                Welcome::Accepted => Ok(connection),
+                Welcome::Refused(refusal) => Err(io::Error::other(refusal)),
+            }
+        })
+        .await
+    }
+
+    /// openraft gives up on a heartbeat when the next is due, which may be sooner than a connection
+    /// can be made. So the exchange is a task, one at a time, that ends by its own time limits.
+    pub async fn ask<T>(self: &Arc<Self>, request: Control) -> io::Result<T>
+    where
+        T: DeserializeOwned + Send + 'static,
+    {
+        let mut kept = self.control.clone().lock_owned().await;
+        let this = self.clone();
+        let exchange = tokio::spawn(async move {
+            let answer = this.exchange(&mut kept, &request).await;
+            this.report(answer.as_ref().err());
+            answer
+        });
+        exchange.await?
+    }
+
+    async fn exchange<T: DeserializeOwned>(
+        &self,
+        kept: &mut Option<Connection>,
+        request: &Control,
+    ) -> io::Result<T> {
+        let limit = self.local.timing.election;
+        // An election has no time to find out that a connection died while it lay unused.
+        if let Some(mut connection) = kept.take().filter(|it| it.reader.heard.elapsed() < limit)
+            && let Ok(answer) = within(limit / 2, connection.call(request)).await
+        {
+            *kept = Some(connection);
+            return Ok(answer);
+        }
+        let mut connection = self.open(Lane::Control).await?;
+        let answer = within(limit, connection.call(request)).await?;
+        *kept = Some(connection);
+        Ok(answer)
+    }
+
+    fn report(&self, error: Option<&io::Error>) {
+        let refusal = error.and_then(|error| error.get_ref()?.downcast_ref::<Refusal>());
+        let mut health = self.health.lock();
+        let now = match (error, refusal) {
+            (None, _) => Health::Answering,
+            (Some(_), Some(&refusal)) => Health::Refusing(refusal),
+            (Some(_), None) if *health == Health::Answering => Health::Silent,
+            (Some(_), None) => *health,
+        };
+        if std::mem::replace(&mut *health, now) == now {
+            return;
+        }
+        let Peer { name: server, address, .. } = self.peer.lock().clone();
+        match (error, refusal) {
+            (None, _) => tracing::info!(server, "a server is answering again"),
+            (Some(error), None) => {
+                tracing::warn!(server, address, "cannot reach a server: {error}")
+            }
+            (_, Some(refusal @ Refusal::WrongServer)) => {
+                tracing::warn!(server, address, "cannot reach a server: {refusal}");
+            }
+            (_, Some(refusal)) => {
+                tracing::error!(server, address, "refused by a server: {refusal}")
+            }
+        }
+    }
+}
