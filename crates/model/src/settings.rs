@@ -1,6 +1,7 @@
 //! Settings that the config produces and an edge consumes, without either knowing the other.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 /// `dns_config`, and the DNS keys beside it. The defaults are Consul's.
@@ -64,4 +65,71 @@ pub struct Soa {
     pub retry: u32,
     pub expire: u32,
     pub min_ttl: u32,
+}
+
+/// The `tls` block, with its defaults and the older flat keys folded in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TlsSettings {
+    pub datacenter: String,
+    pub domain: String,
+    pub node_name: String,
+    /// Replaces `node_name` in the handshake's SNI, unless `verify_server_hostname` is on.
+    pub server_name: Option<String>,
+    pub https: TlsProtocol,
+    pub internal_rpc: TlsProtocol,
+    pub verify_outgoing: bool,
+    /// Implies `verify_outgoing`.
+    pub verify_server_hostname: bool,
+    /// For each incoming HTTPS connection.
+    pub https_handshake_timeout: Duration,
+    /// For each RPC connection, in either direction.
+    pub rpc_handshake_timeout: Duration,
+}
+
+impl Default for TlsSettings {
+    fn default() -> Self {
+        Self {
+            datacenter: "dc1".into(),
+            domain: "consul".into(),
+            node_name: String::new(),
+            server_name: None,
+            https: TlsProtocol::default(),
+            internal_rpc: TlsProtocol::default(),
+            verify_outgoing: false,
+            verify_server_hostname: false,
+            https_handshake_timeout: Duration::from_secs(5),
+            rpc_handshake_timeout: Duration::from_secs(5),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TlsProtocol {
+    pub ca_file: Option<PathBuf>,
+    /// A directory, read only if there is no `ca_file`.
+    pub ca_path: Option<PathBuf>,
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    pub min_version: TlsVersion,
+    /// For TLS 1.2. Empty allows all.
+    pub cipher_suites: Vec<CipherSuite>,
+    pub verify_incoming: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TlsVersion {
+    #[default]
+    Tls12,
+    Tls13,
+}
+
+/// A TLS 1.2 cipher suite. All use ECDHE.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CipherSuite {
+    EcdsaAes128Gcm,
+    EcdsaAes256Gcm,
+    EcdsaChaCha20,
+    RsaAes128Gcm,
+    RsaAes256Gcm,
+    RsaChaCha20,
 }

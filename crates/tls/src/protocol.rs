@@ -1,0 +1,144 @@
+//! One protocol's files, turned into rustls configurations.
+
+use std::sync::Arc;
+
+use rustls::client::Resumption;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::UnixTime;
+use rustls::server::NoServerSessionStorage;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ClientConfig, ServerConfig, SupportedProtocolVersion};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+use tribune_model::{CipherSuite, TlsProtocol, TlsVersion};
+
+use crate::failure::date;
+use crate::verifier::{ClientVerifier, ServerVerifier};
+use crate::{Error, PROVIDER, Roots, files};
+
+pub(crate) struct Protocol<'a> {
+    /// As in the `tls` block.
+    name: &'static str,
+    settings: &'a TlsProtocol,
+    roots: Option<Arc<Roots>>,
+    identity: Option<Arc<CertifiedKey>>,
+}
+
+impl<'a> Protocol<'a> {
+    pub(crate) fn load(name: &'static str, settings: &'a TlsProtocol) -> Result<Self, Error> {
+        let roots = files::roots(settings.ca_file.as_deref(), settings.ca_path.as_deref())?;
+        let identity =
+            files::identity(settings.cert_file.as_deref(), settings.key_file.as_deref())?;
+        Ok(Self { name, settings, roots, identity })
+    }
+
+    /// `None` without a certificate.
+    pub(crate) fn acceptor(&self, alpn: &[&str]) -> Result<Option<TlsAcceptor>, Error> {
+        let Some(identity) = &self.identity else {
+            if self.settings.verify_incoming {
+                return Err(self.lacks("verify_incoming", "cert_file and key_file"));
+            }
+            return Ok(None);
+        };
+        let builder = ServerConfig::builder_with_provider(self.provider())
+            .with_protocol_versions(self.versions())
+            .expect("the provider has suites for each version");
+        let builder = if self.settings.verify_incoming {
+            let verifier = ClientVerifier::new(self.roots("verify_incoming")?);
+            builder.with_client_cert_verifier(Arc::new(verifier))
+        } else {
+            builder.with_no_client_auth()
+        };
+        let mut config =
+            builder.with_cert_resolver(Arc::new(SingleCertAndKey::from(identity.clone())));
+        config.alpn_protocols = alpn.iter().map(|&name| name.into()).collect();
+        if self.settings.verify_incoming {
+            // A resumed session would hide a certificate that has expired since.
+            config.session_storage = Arc::new(NoServerSessionStorage {});
+        }
+        Ok(Some(Arc::new(config).into()))
+    }
+
+    pub(crate) fn connector(&self, verify_name: bool) -> Result<TlsConnector, Error> {
+        let verifier = if verify_name {
+            ServerVerifier::ChainAndName(self.roots("verify_server_hostname")?)
+        } else {
+            ServerVerifier::Chain(self.roots("verify_outgoing")?)
+        };
+        let builder = ClientConfig::builder_with_provider(self.provider())
+            .with_protocol_versions(self.versions())
+            .expect("the provider has suites for each version")
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier));
+        let mut config = match self.identity.clone() {
+            Some(identity) => {
+                builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
+            }
+            None => builder.with_no_client_auth(),
+        };
+        config.resumption = Resumption::disabled();
+        Ok(Arc::new(config).into())
+    }
+
+    /// A certificate outside its dates. It still loads, so that an agent can start and be reloaded.
+    pub(crate) fn warning(&self) -> Option<String> {
+        let (path, leaf) =
+            (self.settings.cert_file.as_ref()?, self.identity.as_ref()?.cert.first()?);
+        let leaf = webpki::EndEntityCert::try_from(leaf).ok()?;
+        // webpki checks the dates before it looks for an issuer.
+        let usage = webpki::KeyUsage::server_auth();
+        match leaf.verify_for_usage(&[], &[], &[], UnixTime::now(), usage, None, None).err()? {
+            webpki::Error::CertExpired { not_after, .. } => Some(format!(
+                "cert_file {path:?} expired at {}, so peers will refuse it; renew it and reload",
+                date(not_after)
+            )),
+            webpki::Error::CertNotValidYet { not_before, .. } => Some(format!(
+                "cert_file {path:?} is not valid until {}; check this machine's clock",
+                date(not_before)
+            )),
+            _ => None,
+        }
+    }
+
+    fn roots(&self, wanted_by: &str) -> Result<Arc<Roots>, Error> {
+        self.roots.clone().ok_or_else(|| self.lacks(wanted_by, "ca_file or ca_path"))
+    }
+
+    fn lacks(&self, setting: &str, needed: &str) -> Error {
+        Error::Settings(format!(
+            "{setting} needs {needed}; set it in tls.{} or tls.defaults",
+            self.name
+        ))
+    }
+
+    fn versions(&self) -> &'static [&'static SupportedProtocolVersion] {
+        static ONLY_TLS13: [&SupportedProtocolVersion; 1] = [&rustls::version::TLS13];
+        match self.settings.min_version {
+            TlsVersion::Tls12 => rustls::ALL_VERSIONS,
+            TlsVersion::Tls13 => &ONLY_TLS13,
+        }
+    }
+
+    /// As in Go, the list of suites restricts TLS 1.2 only.
+    fn provider(&self) -> Arc<CryptoProvider> {
+        let allowed = &self.settings.cipher_suites;
+        let mut provider = CryptoProvider::clone(&PROVIDER);
+        provider.cipher_suites.retain(|suite| {
+            allowed.is_empty()
+                || suite.tls13().is_some()
+                || allowed.iter().any(|&allowed| code_point(allowed) == suite.suite())
+        });
+        Arc::new(provider)
+    }
+}
+
+fn code_point(suite: CipherSuite) -> rustls::CipherSuite {
+    use rustls::CipherSuite as Iana;
+    match suite {
+        CipherSuite::EcdsaAes128Gcm => Iana::TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,
+        CipherSuite::EcdsaAes256Gcm => Iana::TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,
+        CipherSuite::EcdsaChaCha20 => Iana::TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,
+        CipherSuite::RsaAes128Gcm => Iana::TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,
+        CipherSuite::RsaAes256Gcm => Iana::TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,
+        CipherSuite::RsaChaCha20 => Iana::TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256,
+    }
+}
