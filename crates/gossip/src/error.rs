@@ -39,9 +39,10 @@ pub enum Refusal {
     )]
     DuplicateId { id: String, name: String, address: SocketAddr },
     #[error(
-        "{name:?} advertises {address}, where it cannot be reached ({cause}): set its \
+        "{name:?} advertises {address}, where it cannot be reached ({}): set its \
          `advertise_addr` to an address that other members can reach, and open that port for TCP \
-         and UDP"
+         and UDP",
+        cause.escape_debug()
     )]
     Unreachable { name: String, address: SocketAddr, cause: String },
     #[error(

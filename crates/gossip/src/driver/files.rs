@@ -38,7 +38,12 @@ pub fn load_keyring(options: &Options) -> Result<Keyring, StartError> {
     let Some(path) = keyring_path(options) else { return Ok(configured) };
     let fail = |cause| StartError::File { path: path.clone(), cause };
     let advice = "restore it, or delete it to start again from `encrypt`";
-    match read::<Keyring>(&path).map_err(|error| fail(format!("{error}; {advice}")))? {
+    let saved = read::<Keyring>(&path).map_err(|error| match error.kind() {
+        // The parser's own words could quote a key.
+        io::ErrorKind::InvalidData => fail(format!("it is not a JSON list of keys; {advice}")),
+        _ => fail(format!("{error}; {advice}")),
+    })?;
+    match saved {
         Some(saved) if saved.0.is_empty() => Err(fail(format!("it holds no key; {advice}"))),
         Some(saved) => {
             if options.key.as_ref().is_some_and(|key| !saved.0.contains(key)) {
@@ -147,4 +152,46 @@ fn write(path: &Path, value: &impl Serialize) -> io::Result<()> {
     file.as_file().sync_all()?;
     file.persist(path)?;
     File::open(directory)?.sync_all()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KEY: &str = "AAECAwQFBgcICQoLDA0ODw==";
+
+    fn with_file(name: &str, text: &str) -> (Options, tempfile::TempDir) {
+        let directory = tempfile::tempdir().unwrap();
+        fs::write(directory.path().join(name), text).unwrap();
+        let mut options = Options::new("a", "id", "dc1", ([127, 0, 0, 1], 0).into());
+        options.directory = Some(directory.path().into());
+        (options, directory)
+    }
+
+    #[test]
+    fn members_are_forgotten_after_a_leave_unless_asked_for() {
+        let text = r#"{"version":1,"left":true,"members":[{"name":"b","address":"[::1]:8301"}]}"#;
+        let (mut options, _directory) = with_file(MEMBERS_FILE, text);
+        assert!(load_members(&options).unwrap().is_empty());
+        options.rejoin_after_leave = true;
+        assert_eq!(load_members(&options).unwrap()[0].name, "b");
+    }
+
+    #[test]
+    fn a_keyring_is_read_as_an_editor_may_have_saved_it() {
+        let text = format!("\u{feff}[\r\n  \"{KEY}\"\r\n]\r\n");
+        let (mut options, _directory) = with_file(KEYRING_FILE, &text);
+        assert_eq!(load_keyring(&options).unwrap().0, [KEY.parse().unwrap()]);
+        options.disable_keyring_file = true;
+        assert!(load_keyring(&options).unwrap().0.is_empty());
+    }
+
+    #[test]
+    fn a_damaged_keyring_stops_the_start_without_showing_a_key() {
+        for text in ["", "[]", r#"["short"]"#, &format!("\"{KEY}\"")] {
+            let (options, _directory) = with_file(KEYRING_FILE, text);
+            let error = load_keyring(&options).unwrap_err().to_string();
+            assert!(error.contains("restore it") && !error.contains(KEY), "{error}");
+        }
+    }
 }

@@ -167,3 +167,36 @@ async fn pull(shared: &Shared, link: &mut Link<'_>, pass_on: bool) -> Result<(),
         tokio::task::yield_now().await;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::{Claim, MAX_TAG_BYTES, Rumor};
+    use crate::{Gossip, Options};
+
+    async fn start(name: &str) -> Gossip {
+        let mut options = Options::new(name, name, "dc1", ([127, 0, 0, 1], 0).into());
+        options.tuning.probe_interval = Duration::from_secs(3600);
+        Gossip::start(options).await.unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_join_brings_ten_thousand_members_with_the_largest_tags() {
+        let (seed, joiner) = (start("seed").await, start("joiner").await);
+        // All claim a socket of ours, so that nothing is sent anywhere else.
+        let sink = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        let mut member = seed.shared.read(|node| Profile::clone(node.profile()));
+        member.address = sink.local_addr().unwrap();
+        member.tags = [("t".into(), "v".repeat(MAX_TAG_BYTES - 5))].into();
+        let others = (0..10_000).map(|number| {
+            (member.name, member.node_id) = (format!("n{number}"), format!("{number:036}"));
+            Rumor::Member(Claim::new(member.clone().into(), State::Alive))
+        });
+        seed.shared.act(|node| node.merge(others.collect(), false));
+
+        joiner.join(seed.local().address).await.unwrap();
+        let members = joiner.members().borrow().clone();
+        assert_eq!(members.len(), 10_002);
+        assert!(members == *seed.members().borrow());
+    }
+}

@@ -49,7 +49,9 @@ impl Node {
             State::Alive | State::Leaving => State::Leaving,
             _ => State::Left,
         };
-        self.learn(Claim::new(known.profile.clone(), state), true);
+        if state > known.state {
+            self.decide(Claim::new(known.profile.clone(), state));
+        }
         Ok(())
     }
 
@@ -105,6 +107,12 @@ impl Node {
             }
             _ => self.record(claim, pass_on),
         }
+    }
+
+    /// Makes a claim of our own about another member.
+    pub(super) fn decide(&mut self, claim: Claim) {
+        self.record(claim.clone(), false);
+        self.proclaim(Rumor::Member(claim));
     }
 
     /// Believes the claim.
@@ -177,7 +185,7 @@ impl Node {
 
     fn announce(&mut self) {
         self.effects.extend(self.state.status().map(|s| Effect::Listed(self.profile.clone(), s)));
-        self.spread(Rumor::Member(self.own_claim()));
+        self.proclaim(Rumor::Member(self.own_claim()));
     }
 }
 

@@ -7,6 +7,8 @@ mod events;
 mod membership;
 mod roster;
 mod rumors;
+#[cfg(test)]
+mod simulation;
 mod swim;
 mod sync;
 mod trial;
@@ -25,6 +27,7 @@ use self::events::EventLog;
 use self::roster::Roster;
 use self::rumors::Rumors;
 use self::swim::Swim;
+use self::sync::Disagreement;
 use self::trial::{Health, Trial};
 use self::vivaldi::Vivaldi;
 use crate::wire::{self, Body, Id, NameHash, Packet, Profile, Rumor, State};
@@ -34,6 +37,8 @@ use crate::{EventTooLarge, Refusal, Status, Tuning};
 pub type Time = Duration;
 
 type Dice = Xoshiro256PlusPlus;
+
+const TOLD_DIRECTLY: usize = 16;
 
 #[derive(Debug)]
 pub enum Effect {
@@ -77,6 +82,7 @@ pub struct Node {
     vivaldi: Vivaldi,
     /// Whether a full state has arrived yet.
     synced: bool,
+    disagreement: Option<Disagreement>,
     next_gossip: Time,
     gossip_armed: bool,
     next_twin_denial: Time,
@@ -103,6 +109,7 @@ impl Node {
             events: EventLog::default(),
             vivaldi: Vivaldi::default(),
             synced: false,
+            disagreement: None,
             next_gossip: Time::ZERO,
             gossip_armed: false,
             next_twin_denial: Time::ZERO,
@@ -179,15 +186,16 @@ impl Node {
             Body::Relay(target) => {
                 self.send_to(target, Body::Ping { on_behalf_of: Some(from.name) });
                 // Shows the asker that its own network works, like Lifeguard's nack.
-                self.send(source, from.name, Body::Ack { alive: self.id, on_behalf_of: None });
+                self.send(source, from.name, self.ack(self.id, None));
             }
             Body::Ping { on_behalf_of } => {
-                self.send(source, from.name, Body::Ack { alive: self.id, on_behalf_of });
+                self.send(source, from.name, self.ack(self.id, on_behalf_of));
             }
-            Body::Ack { alive, on_behalf_of } => {
+            Body::Ack { alive, on_behalf_of, digest } => {
                 self.acquit(alive);
+                self.compare(from.name, digest);
                 if let Some(asker) = on_behalf_of {
-                    self.send_to(asker, Body::Ack { alive, on_behalf_of: None });
+                    self.send_to(asker, self.ack(alive, None));
                 }
             }
             Body::Doubt(claim) => {
@@ -217,7 +225,9 @@ impl Node {
         let time = self.events.time().saturating_add(1);
         event.lamport_time = time;
         let nonce = self.dice.random();
-        self.deliver(nonce, Arc::new(event), true);
+        let event = Arc::new(event);
+        self.deliver(nonce, event.clone(), false);
+        self.proclaim(Rumor::Event(nonce, event));
         Ok(time)
     }
 
@@ -287,6 +297,15 @@ impl Node {
         self.arm_gossip();
     }
 
+    /// Starts a rumor. Chance alone misses a member of a small cluster too often, so the first
+    /// few are told directly.
+    fn proclaim(&mut self, rumor: Rumor) {
+        for name in self.roster.sample(TOLD_DIRECTLY, &mut self.dice) {
+            self.send_to(name, Body::Rumors(vec![rumor.clone()]));
+        }
+        self.spread(rumor);
+    }
+
     /// News goes out at once after a quiet spell, and otherwise once each gossip interval.
     fn arm_gossip(&mut self) {
         if !std::mem::replace(&mut self.gossip_armed, true) {
@@ -317,6 +336,10 @@ impl Node {
 
     fn live_members(&self) -> usize {
         self.roster.live() + 1
+    }
+
+    fn ack(&self, alive: Id, on_behalf_of: Option<NameHash>) -> Body {
+        Body::Ack { alive, on_behalf_of, digest: self.digest() }
     }
 
     fn introduction(&self) -> Body {

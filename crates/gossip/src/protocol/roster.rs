@@ -28,6 +28,10 @@ impl Entry {
         claim
     }
 
+    fn digest(&self) -> u64 {
+        if self.state.is_live() { self.profile.id().digest() } else { 0 }
+    }
+
     pub fn rank(&self) -> (u64, State) {
         (self.profile.generation, self.state)
     }
@@ -39,6 +43,7 @@ pub struct Roster {
     /// Sorted, so that it serves both as a ring and for drawing lots.
     live: Vec<NameHash>,
     changes: u64,
+    digest: u64,
 }
 
 impl Roster {
@@ -72,6 +77,10 @@ impl Roster {
         self.changes
     }
 
+    pub fn digest(&self) -> u64 {
+        self.digest
+    }
+
     /// Up to `count` live members, at random.
     pub fn sample(&self, count: usize, dice: &mut Dice) -> Vec<NameHash> {
         self.live.sample(dice, count).copied().collect()
@@ -98,7 +107,10 @@ impl Roster {
             learned: now,
             gone_before: claim.gone_for,
         };
-        self.entries.insert(name, entry)
+        let new = entry.digest();
+        let old = self.entries.insert(name, entry);
+        self.digest ^= new ^ old.as_ref().map_or(0, Entry::digest);
+        old
     }
 
     pub fn place(&mut self, name: NameHash, coordinate: Coordinate) {

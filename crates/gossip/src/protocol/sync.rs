@@ -2,14 +2,22 @@
 //! failed members, which heals partitions.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use rand::RngExt;
 use rand::seq::IteratorRandom;
 
 use super::membership::duplicate_name;
-use super::{Effect, Node, Timer};
+use super::{Effect, Node, Time, Timer};
 use crate::Refusal;
-use crate::wire::{Claim, Greeting, Profile, Rumor, State};
+use crate::wire::{Claim, Greeting, NameHash, Profile, Rumor, State};
+
+pub struct Disagreement {
+    /// Ours and the neighbour's. While either changes, rumors are still at work.
+    digests: (u64, u64),
+    patience: Duration,
+    next_sync: Time,
+}
 
 impl Node {
     pub fn greeting(&self) -> Greeting {
@@ -69,11 +77,39 @@ impl Node {
         part.into_iter().for_each(|rumor| self.hear(rumor, pass_on));
     }
 
-    /// Ends a join. In a small cluster, those whom rumors could miss by chance are told directly.
+    /// Ends a join.
     pub fn joined(&mut self) {
-        self.spread(Rumor::Member(self.own_claim()));
-        for name in self.roster.sample(16, &mut self.dice) {
-            self.send_to(name, self.introduction());
+        self.proclaim(Rumor::Member(self.own_claim()));
+    }
+
+    pub(super) fn digest(&self) -> u64 {
+        self.roster.digest() ^ self.id.digest()
+    }
+
+    /// Syncs with a neighbour whose list of members stays different from ours, which is how
+    /// rumors lost in a burst are made up for long before the next periodic sync.
+    pub(super) fn compare(&mut self, neighbour: NameHash, theirs: u64) {
+        if self.roster.ring_from(self.id.name).next() != Some(neighbour) {
+            return;
+        }
+        let digests = (self.digest(), theirs);
+        let longest = self.tuning.sync_interval(self.live_members());
+        match &mut self.disagreement {
+            _ if digests.0 == digests.1 => self.disagreement = None,
+            Some(old) if old.digests == digests => {
+                if self.now >= old.next_sync {
+                    // Some differences, such as a disputed name, no sync can mend.
+                    old.patience = longest.min(old.patience * 2);
+                    old.next_sync = self.now + old.patience;
+                    let entry = self.roster.get(neighbour);
+                    self.effects.extend(entry.map(|entry| Effect::Sync(entry.profile.clone())));
+                }
+            }
+            _ => {
+                let patience = self.tuning.probe_interval * 4;
+                self.disagreement =
+                    Some(Disagreement { digests, patience, next_sync: self.now + patience });
+            }
         }
     }
 

@@ -11,6 +11,8 @@ use crate::Tuning;
 use crate::wire::{Body, Claim, Id, NameHash, Profile, State};
 
 const RELAYS: usize = 3;
+/// Checking another's verdict takes one probe timeout, split into this many rounds.
+const HEARSAY_ROUNDS: u32 = 3;
 /// When half a cluster is reported dead at once, the answers must not overflow our socket.
 const TRIALS_PER_ROUND: usize = 32;
 const WORST_HEALTH: u32 = 8;
@@ -19,7 +21,7 @@ pub struct Trial {
     opened: Time,
     next_round: Time,
     rounds: u32,
-    /// Another member's verdict, which one silent round confirms.
+    /// Another member's verdict.
     hearsay: Option<Claim>,
 }
 
@@ -114,11 +116,16 @@ impl Node {
         let profile = suspect.profile.clone();
         if trial.rounds >= self.rounds_to_convict(trial) {
             let state = if suspect.state == State::Leaving { State::Left } else { State::Failed };
-            let verdict = trial.hearsay.clone().unwrap_or(Claim::new(profile, state));
-            return self.record(verdict, true);
+            return match trial.hearsay.clone() {
+                Some(verdict) => self.record(verdict, true),
+                None => self.decide(Claim::new(profile, state)),
+            };
         }
         // The first round of our own suspicion is a lone ping, which nearly always settles it.
-        let effort = trial.rounds + u32::from(trial.hearsay.is_some());
+        let (effort, pause) = match trial.hearsay {
+            Some(_) => (trial.rounds + 1, self.tuning.probe_timeout / HEARSAY_ROUNDS),
+            None => (trial.rounds, self.tuning.probe_timeout),
+        };
         self.send_to(name, Body::Ping { on_behalf_of: None });
         if effort > 0 {
             let relays = self.roster.sample(RELAYS + 1, &mut self.dice);
@@ -126,20 +133,20 @@ impl Node {
                 self.send_to(relay, Body::Relay(name));
             }
         }
-        if effort % 2 == 1 {
+        if effort % 3 == 1 {
             self.effects.push(Effect::PingByTcp(profile));
         }
         if let Some(trial) = self.trials.get_mut(&name) {
             trial.rounds += 1;
-            trial.next_round = self.now + self.tuning.probe_timeout;
+            trial.next_round = self.now + pause;
         }
-        self.after(self.tuning.probe_timeout, Timer::Trial(name));
+        self.after(pause, Timer::Trial(name));
     }
 
     fn rounds_to_convict(&self, trial: &Trial) -> u32 {
         let suspicion = self.tuning.suspicion(self.live_members());
         let rounds = match trial.hearsay {
-            Some(_) => 1,
+            Some(_) => HEARSAY_ROUNDS,
             None => (suspicion.div_duration_f64(self.tuning.probe_timeout).ceil() as u32) + 1,
         };
         // If nobody at all is heard, the fault is more likely ours.

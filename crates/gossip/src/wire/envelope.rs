@@ -90,7 +90,9 @@ pub fn is_consul_stream(start: &[u8]) -> bool {
     matches!(start, [0 | 6 | 9 | 13, 0x81..=0x8f, 0xa1..=0xbf, ..] | [10, 0, _, _, _, 0 | 1, ..])
 }
 
-/// Consul's plain packets are a checksum (12) and then a message. Its encrypted ones look random.
+/// Consul's plain packets are a message type and a MessagePack map, or a compound (7), mostly
+/// behind a checksum (12). Its encrypted ones look random.
 fn is_consul_packet(packet: &[u8]) -> bool {
-    matches!(packet, [12, _, _, _, _, 0..=11, 0x81..=0x8f, ..] | [12, _, _, _, _, 7 | 8, ..])
+    let ([12, _, _, _, _, message @ ..] | message) = packet;
+    matches!(message, [0..=11, 0x81..=0x8f, 0xa1..=0xbf, ..] | [7, 1..=255, 0, ..])
 }

@@ -2,6 +2,8 @@
 //! changing it needs a new [`envelope::VERSION`].
 
 pub mod envelope;
+#[cfg(test)]
+mod tests;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -39,6 +41,13 @@ impl NameHash {
 pub struct Id {
     pub name: NameHash,
     pub generation: u64,
+}
+
+impl Id {
+    /// A set of members is summed up by the exclusive or of these.
+    pub fn digest(self) -> u64 {
+        (self.name.0 | 1).wrapping_mul(self.generation.wrapping_mul(2) | 1)
+    }
 }
 
 /// What a member says of itself.
@@ -148,6 +157,8 @@ pub enum Body {
     Ack {
         alive: Id,
         on_behalf_of: Option<NameHash>,
+        /// Of the live members that the sender lists.
+        digest: u64,
     },
     /// "This is all I know of you, and it does not fit: introduce yourself."
     Doubt(Option<Claim>),

@@ -155,6 +155,31 @@ async fn newer_version() {
         .await;
 }
 
+/// How Consul 1.7.3 began its answer to a join and its own join, plain and then encrypted.
+#[tokio::test]
+async fn consul_over_tcp() {
+    for bytes in [
+        "0982a4416c676f00a3427566da00440d",
+        "0982a4416c676f00a3427566da013b06",
+        "0a0000006f013666df270f24fbdb1656",
+        "0a0000016801402fd01afc9e9947dfd9",
+    ] {
+        check_stream(&hex::decode(bytes).unwrap(), Refusal::Consul).await;
+    }
+}
+
+/// How Consul 1.7.3 began a ping and a suspicion, sent to the address of a member it had known.
+#[tokio::test]
+async fn consul_over_udp() {
+    for bytes in ["0085a44e6f6465a57265616c32a55365", "0c7f48c1f10383a446726f6da5726561"] {
+        let (log, _guard) = Log::capture();
+        let (member, consul) =
+            (start(options("a")).await, UdpSocket::bind(loopback()).await.unwrap());
+        consul.send_to(&hex::decode(bytes).unwrap(), member.local().address).await.unwrap();
+        log.has_once(&Refusal::Consul).await;
+    }
+}
+
 #[tokio::test]
 async fn another_protocol() {
     check_stream(b"HTTP/1.1 400 Bad Request\r\n\r\n", Refusal::NotGossip).await;
