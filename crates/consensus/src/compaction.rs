@@ -92,6 +92,11 @@ impl Floor {
     pub fn get(&self) -> u64 {
         self.0.load(Ordering::Relaxed)
     }
+
+    /// Returns whether it rose.
+    pub fn raise(&self, index: u64) -> bool {
+        self.0.fetch_max(index, Ordering::Relaxed) < index
+    }
 }
 
 pub(crate) struct Compaction {
@@ -134,7 +139,7 @@ impl Compaction {
         let needed = first_needed(&self.raft.metrics().borrow_watched(), self.timing.stall);
         let snapshot_end = snapshot.map_or(0, |id| id.index + 1);
         let keep = self.backlog.borrow().keep_from(snapshot_end, self.trailing_logs, needed);
-        if self.floor.0.fetch_max(keep, Ordering::Relaxed) < keep {
+        if self.floor.raise(keep) {
             self.raft.trigger().purge_log(keep - 1).await.ok()?;
         }
         Some(())

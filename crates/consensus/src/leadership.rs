@@ -87,7 +87,9 @@ impl Herald {
             let (leader, time_left) = self.find(&metrics).unzip();
             self.announce(leader, &metrics);
 
-            let running = match time_left.filter(|_| !is_behind) {
+            let is_leaving = metrics.state == ServerState::Leader
+                && metrics.membership_config.get_node(&metrics.id).is_none();
+            let running = match time_left.filter(|_| !is_behind && !is_leaving) {
                 Some(time_left) => {
                     let changed = tokio::time::timeout(time_left, rare.changed()).await;
                     !matches!(changed, Ok(Err(_)))
@@ -110,7 +112,11 @@ impl Herald {
         let silence = if is_self {
             // A new leader appends a blank entry. Once that is applied, so is everything before it.
             let is_current = metrics.last_applied.is_some_and(|id| id.leader_id.term == term);
-            if metrics.state != ServerState::Leader || !is_current {
+            // Once it has left, nobody tells it of a successor.
+            let members = &metrics.membership_config;
+            let has_left =
+                members.get_node(&raft_id).is_none() && metrics.last_applied >= *members.log_id();
+            if metrics.state != ServerState::Leader || !is_current || has_left {
                 return None;
             }
             let is_alone = metrics.membership_config.voter_ids().eq([raft_id]);
@@ -135,12 +141,14 @@ impl Herald {
         if last == leader {
             return;
         }
+        let is_still_in_office = metrics.state == ServerState::Leader
+            && metrics.membership_config.get_node(&metrics.id).is_some();
         match (&last, &leader) {
             (Some(last), Some(leader)) if last.term == leader.term => {}
             (_, Some(Leader { peer, term, .. })) => {
                 tracing::info!(leader = peer.name, term, "the cluster has a leader");
             }
-            (Some(last), None) if last.is_self && metrics.state == ServerState::Leader => {
+            (Some(last), None) if last.is_self && is_still_in_office => {
                 tracing::warn!(
                     term = last.term,
                     "no longer leading: a quorum has stopped answering"

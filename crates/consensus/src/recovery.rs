@@ -18,6 +18,10 @@ use crate::storage::codec::{self, Members, Position};
 use crate::types::{LogId, Membership};
 use crate::{Peer, RaftId, StartError};
 
+/// The lost servers may have got some terms further than any survivor knows. Skipping well past
+/// those keeps a term and an index naming one entry, so that a server that has theirs is found out.
+const SKIPPED_TERMS: u64 = 10_000;
+
 /// An entry of `peers.json`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RecoveredPeer {
@@ -70,6 +74,7 @@ pub(crate) fn recover(
         [_] => ClusterId(rand::random()),
         _ => ClusterId::digest(BTreeSet::from_iter(listed.iter().map(|it| it.id.to_lowercase()))),
     };
+    stores.log.skip_terms(SKIPPED_TERMS, stores.id).map_err(StartError::failed)?;
     stores.charter = Charter { cluster, forced: Some(Forced { upto, membership }) };
     stores.home.record(stores.charter.clone())
 }

@@ -294,3 +294,6 @@ pub(super) enum Installing {
     Working,
     Done(Ballot),
 }
+
+#[cfg(test)]
+mod tests;

@@ -10,6 +10,7 @@ use openraft::type_config::TypeConfigExt;
 use openraft::{LogIdOptionExt, LogState, RaftLogReader};
 use parking_lot::Mutex;
 
+use crate::RaftId;
 use crate::recovery::Forced;
 use crate::types::{Entry, LogId, Membership, Payload, Types, Vote, weight};
 
@@ -85,6 +86,14 @@ impl Log {
                 Payload::Blank | Payload::Normal(_) => last,
             })
         })
+    }
+
+    /// This blocks.
+    pub fn skip_terms(&self, count: u64, own_id: RaftId) -> io::Result<()> {
+        let mut store = self.store.lock();
+        let term = store.marks().vote.map_or(0, |vote| vote.leader_id.term);
+        store.write(Change::Vote(Vote::new(term + count, own_id)))?;
+        store.sync()
     }
 
     /// From now on, memberships from before the recovery read as the forced one.
@@ -205,5 +214,28 @@ impl RaftLogStorage<Types> for Log {
 
     async fn purge(&mut self, upto: LogId) -> io::Result<()> {
         self.write_and_flush([Change::Purge(upto)], IOFlushed::noop())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::storage::memory::MemoryLog;
+
+    #[test]
+    fn only_entries_that_contradict_the_snapshot_are_dropped() {
+        for (covered, last) in [((1, 5), 9), ((2, 5), 2), ((2, 20), 9)] {
+            let id = |index| LogId::new_term_index(1, index);
+            let mut store = MemoryLog::default();
+            for index in 0..10 {
+                store
+                    .write(Change::Append(Entry { log_id: id(index), payload: Payload::Blank }))
+                    .unwrap();
+            }
+            store.write(Change::Commit(id(2))).unwrap();
+            let log = Log::new(store);
+            log.yield_to_snapshot(LogId::new_term_index(covered.0, covered.1)).unwrap();
+            assert_eq!(log.last(), Some(id(last)));
+        }
     }
 }
