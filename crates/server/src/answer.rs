@@ -11,6 +11,7 @@ use tribune_seam::{Caller, Cluster, Freshness, Reply};
 use tribune_store::{Admission, Change, admit, admit_txn};
 
 use crate::cache::Entry;
+use crate::timing::Timing;
 use crate::{Server, consensus_error, new_id};
 
 #[async_trait]
@@ -44,6 +45,7 @@ impl Cluster for Server {
     async fn write(&self, caller: &Caller, mut request: Request) -> Result<Outcome> {
         self.check_datacenter(caller)?;
         self.await_leadership().await?;
+        let _timing = Timing::of(&request);
         admit(&mut request, &self.admission())?;
         if let Request::Txn(ops) = &mut request
             && let Err(faults) = admit_txn(ops, &self.admission())

@@ -4,6 +4,7 @@ mod answer;
 mod cache;
 mod leader;
 mod machine;
+mod timing;
 mod watchers;
 mod weight;
 
