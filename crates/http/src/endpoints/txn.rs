@@ -2,6 +2,7 @@
 
 use http::{HeaderValue, StatusCode};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use tribune_model::{
     Call, CheckOp, Error, KvOp, MAX_TXN_OPS, NodeOp, Outcome, Request, Response, Result, ServiceOp,
     SessionOp, TxnError, TxnOp, TxnOutcome, TxnResult,
@@ -26,7 +27,7 @@ struct Operation {
 #[derive(Serialize)]
 #[serde(rename_all = "PascalCase")]
 struct Report {
-    results: Option<Vec<TxnResult>>,
+    results: Option<Vec<Value>>,
     errors: Option<Vec<TxnError>>,
 }
 
@@ -91,8 +92,26 @@ fn operations(given: Vec<Operation>, max_value_size: usize) -> Result<Vec<TxnOp>
 
 fn report(x: &Exchange, outcome: TxnOutcome) -> Handled {
     let (status, report) = match outcome {
-        Ok(results) => (StatusCode::OK, Report { results: Some(results), errors: None }),
+        Ok(results) => (
+            StatusCode::OK,
+            Report { results: Some(results.iter().map(shown).collect()), errors: None },
+        ),
         Err(errors) => (StatusCode::CONFLICT, Report { results: None, errors: Some(errors) }),
     };
     Ok(response::with_status(x.json(&report)?, status))
+}
+
+/// Consul gives no tags as `null` here, though its catalog and health endpoints give `[]`.
+fn shown(result: &TxnResult) -> Value {
+    let mut shown = json!(result);
+    match result {
+        TxnResult::Service(service) if service.tags.is_empty() => {
+            shown["Service"]["Tags"] = Value::Null;
+        }
+        TxnResult::Check(check) if check.service_tags.is_empty() => {
+            shown["Check"]["ServiceTags"] = Value::Null;
+        }
+        _ => {}
+    }
+    shown
 }
