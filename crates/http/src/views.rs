@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 use tribune_model::{
-    Answer, Index, Locality, Meta, NoConnect, NoProxy, Node, Placement, PreparedQuery, Service,
-    ServiceAddress, ServicePort, Weights,
+    Answer, Index, Locality, Meta, NoProxy, Node, Placement, PreparedQuery, Service,
+    ServiceAddress, ServiceConnect, ServicePort, Weights,
 };
 
 /// Which of an answer's forms an endpoint gives.
@@ -96,7 +96,7 @@ struct Flat<'a> {
     service_socket_path: &'a str,
     service_enable_tag_override: bool,
     service_proxy: NoProxy,
-    service_connect: NoConnect,
+    service_connect: ServiceConnect,
     service_locality: &'a Option<Box<Locality>>,
     create_index: Index,
     modify_index: Index,

@@ -4,7 +4,7 @@ use tribune_filter::{Filter, Selectable, selectable, selectable_as_text};
 
 use crate::{
     Check, Error, Instance, Locality, Member, Node, Placement, PlainKind, Result, Service,
-    ServiceAddress, ServicePort, Status, Weights,
+    ServiceAddress, ServiceConnect, ServicePort, Status, Weights,
 };
 
 /// Compiles a `?filter` for rows of type `T`. A blank one matches every row.
@@ -19,6 +19,7 @@ selectable_as_text!(PlainKind);
 
 selectable!(Locality { "Region" => region, "Zone" => zone });
 selectable!(ServiceAddress { "Address" => address, "Port" => port });
+selectable!(ServiceConnect { "Native" => native });
 selectable!(ServicePort { "Name" => name, "Port" => port, "Default" => default });
 selectable!(Weights { "Passing" => passing, "Warning" => warning });
 selectable!(Instance { "Node" => node, "Service" => service, "Checks" => checks });
@@ -46,6 +47,7 @@ selectable!(Service {
     "SocketPath" => socket_path,
     "Weights" => weights,
     "EnableTagOverride" => enable_tag_override,
+    "Connect" => connect,
     "Locality" => locality,
 });
 
@@ -68,6 +70,7 @@ selectable!(Placement {
     "ServiceSocketPath" => service.socket_path,
     "ServiceWeights" => service.weights,
     "ServiceEnableTagOverride" => service.enable_tag_override,
+    "ServiceConnect" => service.connect,
     "ServiceLocality" => service.locality,
 });
 

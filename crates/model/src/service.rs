@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::encoding::is_default;
 use crate::{
-    Check, DefaultTenant, Ignored, Index, Invalid, Locality, Meta, NoConnect, NoProxy, Node,
+    Check, DefaultTenant, Ignored, Index, Invalid, Locality, Meta, NoProxy, NoSidecar, Node,
     NotRemote, PlainKind, ReservedKeys, ServiceName, Status, validate_meta,
 };
 
@@ -38,7 +39,7 @@ pub struct Service {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub locality: Option<Box<Locality>>,
     pub proxy: NoProxy,
-    pub connect: NoConnect,
+    pub connect: ServiceConnect,
     #[serde(skip_serializing)]
     pub namespace: DefaultTenant,
     #[serde(skip_serializing)]
@@ -131,6 +132,17 @@ impl Service {
 pub struct ServiceAddress {
     pub address: String,
     pub port: u16,
+}
+
+/// What an instance says of its part in the mesh. The catalog records it, and nothing acts on it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct ServiceConnect {
+    /// It speaks the mesh's TLS itself, with no proxy.
+    #[serde(skip_serializing_if = "is_default")]
+    pub native: bool,
+    #[serde(skip_serializing)]
+    pub sidecar_service: NoSidecar,
 }
 
 /// One named port of a service that has several.

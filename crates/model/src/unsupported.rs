@@ -52,12 +52,18 @@ only_when!(
     NO_MESH
 );
 only_when!(
-    /// A service's `Connect`: only an empty one. An empty `SidecarService` asks for a sidecar.
+    /// A definition's `Connect`: only an empty one. An empty `SidecarService` asks for a sidecar.
     NoConnect,
     |value| match value {
         Value::Object(fields) => fields.values().all(|field| is_zero(field) && !field.is_object()),
         other => is_zero(other),
     },
+    NO_MESH
+);
+only_when!(
+    /// A `SidecarService`: only none.
+    NoSidecar,
+    Value::is_null,
     NO_MESH
 );
 only_when!(
@@ -92,11 +98,5 @@ impl Serialize for NoProxy {
         map.serialize_entry("MeshGateway", &Map::new())?;
         map.serialize_entry("Expose", &Map::new())?;
         map.end()
-    }
-}
-
-impl Serialize for NoConnect {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Map::new().serialize(serializer)
     }
 }
