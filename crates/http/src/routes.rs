@@ -8,7 +8,7 @@ use http::Method;
 use metrics::Histogram;
 
 use crate::endpoints::{
-    absent, agent, catalog, checks, coordinate, event, health, kv, operator, query, services,
+    absent, agent, catalog, checks, coordinate, event, health, host, kv, operator, query, services,
     session, status, txn,
 };
 use crate::exchange::Exchange;
@@ -69,6 +69,7 @@ impl Default for Routes {
             "/v1/agent/health/service/name/*" => GET services::health_by_name;
 
             "/v1/agent/self" => GET agent::describe;
+            "/v1/agent/host" => GET host::describe;
             "/v1/agent/version" => GET agent::version;
             "/v1/agent/members" => GET agent::members;
             "/v1/agent/maintenance" => PUT agent::maintenance;
@@ -111,7 +112,6 @@ impl Default for Routes {
             "/v1/exported-services" => GET absent::peering;
             "/v1/agent/join/*" => PUT absent::other;
             "/v1/agent/force-leave/*" => PUT absent::other;
-            "/v1/agent/host" => GET absent::other;
             "/v1/agent/metrics/stream" => GET absent::other;
             "/v1/operator/*" => GET|PUT|POST|DELETE absent::other;
             "/v1/snapshot" => GET|PUT absent::other;

@@ -7,6 +7,7 @@ pub mod checks;
 pub mod coordinate;
 pub mod event;
 pub mod health;
+pub mod host;
 pub mod kv;
 pub mod operator;
 pub mod query;
