@@ -15,8 +15,9 @@ use crate::workspace;
 
 /// Its version is pinned in e2e/go-client/go.mod.
 const MODULE: &str = "github.com/hashicorp/consul/api";
+/// `watch` goes first, so that its test that waits out the timeout does so beside the others.
 const PACKAGES: [Package; 2] =
-    [Package { name: "api", directory: "." }, Package { name: "watch", directory: "watch" }];
+    [Package { name: "watch", directory: "watch" }, Package { name: "api", directory: "." }];
 const TIMEOUT: &str = "90s";
 const EXCERPT_LINES: usize = 12;
 
@@ -143,14 +144,17 @@ pub fn outcome(function: &str, log: &str) -> Outcome {
     }
 }
 
-/// The start of the test's own complaint, which the agents' logs would otherwise bury.
+/// Why the agent would not start, or else the test's own complaint, without the agents' logs.
 pub fn excerpt(log: &str) -> String {
+    let is_routine = |line: &&str| ["[DEBUG]", "[INFO]", "[WARN]"].iter().any(|l| line.contains(l));
+    let lines: Vec<_> = log.lines().filter(|line| !is_routine(line)).collect();
     let is_complaint = |line: &&str| {
         let line = line.trim_start();
         line.contains("_test.go:") || line.starts_with("retry") || line.starts_with("panic:")
     };
-    let start = log.lines().position(|line| is_complaint(&line)).unwrap_or(0);
-    log.lines().skip(start).take(EXCERPT_LINES).map(|line| format!("    {line:.300}\n")).collect()
+    let refusal = lines.iter().position(|line| line.starts_with("error:"));
+    let start = refusal.or_else(|| lines.iter().position(is_complaint)).unwrap_or(0);
+    lines[start..].iter().take(EXCERPT_LINES).map(|line| format!("    {line:.300}\n")).collect()
 }
 
 #[cfg(test)]
@@ -166,5 +170,15 @@ mod tests {
         assert_eq!(of("--- PASS: TestA (0.1s)\npanic: in a goroutine\n"), Outcome::Failed);
         assert_eq!(of("panic: test timed out after 1m30s\n"), Outcome::Failed);
         assert_eq!(outcome("TestA", "warning: no tests to run\nPASS\n"), Outcome::NeverRan);
+    }
+
+    #[test]
+    fn an_excerpt_starts_at_the_cause() {
+        let failed = "=== RUN\n a_test.go:1: bad\n12:00 [INFO] agent: started\nFAIL\n";
+        assert_eq!(excerpt(failed), "     a_test.go:1: bad\n    FAIL\n");
+        assert_eq!(
+            excerpt(" retry.go:62: api unavailable\nerror: no ACLs\n"),
+            "    error: no ACLs\n"
+        );
     }
 }
