@@ -69,6 +69,9 @@ pub fn check_key(key: &str) -> Result<(), Error> {
         Err(Error::Invalid("Invalid key. Key must not be empty".into()))
     } else if key.starts_with('/') {
         Err(Error::Invalid(format!("Invalid key. Key must not begin with a '/': {key}")))
+    } else if key.contains("//") || key.split('/').any(|part| matches!(part, "." | "..")) {
+        // An agent redirects such a path to another key.
+        Err(Error::Invalid(format!("Invalid key. Key must not have an empty, . or .. part: {key}")))
     } else {
         Ok(())
     }

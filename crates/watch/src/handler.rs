@@ -23,7 +23,7 @@ const OUTPUT_GRACE: Duration = Duration::from_millis(100);
 pub enum HandlerError {
     #[error("cannot run {0:?}: {1}")]
     Run(String, io::Error),
-    #[error("{status}{}{output}", if output.is_empty() { "" } else { ": " })]
+    #[error("{}{}{output}", describe_exit(*status), if output.is_empty() { "" } else { ": " })]
     Failed { status: ExitStatus, output: String },
     #[error(transparent)]
     Unreachable(#[from] tribune_client::Error),
@@ -31,6 +31,11 @@ pub enum HandlerError {
     Malformed(#[from] http::Error),
     #[error("{address} answered {status}")]
     Refused { address: String, status: StatusCode },
+}
+
+/// How a program ended. An exit code is in Go's words, which scripts and alerts match.
+pub fn describe_exit(status: ExitStatus) -> String {
+    status.code().map_or_else(|| status.to_string(), |code| format!("exit status {code}"))
 }
 
 /// Where a program's standard output and error go.

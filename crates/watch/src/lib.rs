@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use tribune_client::Client;
 use tribune_model::{WatchHandler, WatchPlan};
 
-pub use handler::{HandlerError, Output, Program, program_command, shell_command};
+pub use handler::{HandlerError, Output, Program, describe_exit, program_command, shell_command};
 pub use history::Change;
 pub use watcher::Watcher;
 

@@ -33,6 +33,13 @@ impl FormatFlag {
     }
 }
 
+// For commands that print only JSON, so that a script can give every listing the same flag.
+#[derive(Args)]
+pub struct AlwaysJson {
+    #[arg(long = "format", hide = true, ignore_case = true, value_parser = ["json"])]
+    _format: Option<String>,
+}
+
 pub fn bytes(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {

@@ -12,8 +12,9 @@ use tribune_model::{WatchPlan, WatchTarget};
 use tribune_watch::{Change, Output, Program, Watcher, program_command, shell_command};
 
 use super::api::{ServerFlags, non_empty};
+use super::output::{self, AlwaysJson};
 use super::signals::Signals;
-use super::{Outcome, SUCCESS, output};
+use super::{Outcome, SUCCESS};
 
 const QUERY_FAILED: &str = "Error querying Consul agent";
 const HANDLER_FAILED: &str = "Error executing handler";
@@ -22,6 +23,8 @@ const HANDLER_FAILED: &str = "Error executing handler";
 pub struct Watch {
     #[command(flatten)]
     target: TargetFlags,
+    #[command(flatten)]
+    _format: AlwaysJson,
     #[command(flatten)]
     shell: ShellFlag,
     #[command(flatten)]

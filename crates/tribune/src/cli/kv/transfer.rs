@@ -8,11 +8,12 @@ use clap::Args;
 use serde::{Deserialize, Serialize, Serializer};
 use tribune_client::{Condition, check_key};
 use tribune_gostyle::json::{self, Unknown};
-use tribune_model::{Blob, DefaultTenant, KvEntry};
+use tribune_model::{Blob, DefaultTenant, Ignored, KvEntry};
 
 use super::{read_data, unrooted};
 use crate::cli::api::ServerFlags;
-use crate::cli::{Outcome, SUCCESS, output};
+use crate::cli::output::{self, AlwaysJson};
+use crate::cli::{Outcome, SUCCESS};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -25,6 +26,15 @@ struct Record {
     _namespace: DefaultTenant,
     #[serde(rename = "partition", skip_serializing)]
     _partition: DefaultTenant,
+    // The rest of an entry as the API lists it, so that such a listing can be imported too.
+    #[serde(rename = "CreateIndex", skip_serializing)]
+    _create_index: Ignored,
+    #[serde(rename = "ModifyIndex", skip_serializing)]
+    _modify_index: Ignored,
+    #[serde(rename = "LockIndex", skip_serializing)]
+    _lock_index: Ignored,
+    #[serde(rename = "Session", skip_serializing)]
+    _session: Ignored,
 }
 
 fn base64_never_null<S: Serializer>(value: &Blob, serializer: S) -> Result<S::Ok, S::Error> {
@@ -33,6 +43,8 @@ fn base64_never_null<S: Serializer>(value: &Blob, serializer: S) -> Result<S::Ok
 
 #[derive(Args)]
 pub struct Export {
+    #[command(flatten)]
+    _format: AlwaysJson,
     #[command(flatten)]
     server: ServerFlags,
     prefix: Option<String>,
@@ -64,16 +76,20 @@ impl Import {
         let data = self.data.context("Error! Missing DATA argument: give @FILE, or - for stdin")?;
         let data = read_data(data)?;
         ensure!(!data.is_empty(), "Error! Empty DATA argument");
-        let mut records: Vec<Record> = json::from_slice(&data, Unknown::Ignore).context(
+        // Skipping a misspelled "value" would empty its key.
+        let mut records: Vec<Record> = json::from_slice(&data, Unknown::Refuse).context(
             "Cannot unmarshal data (give what `kv export` printed, or @FILE to read a file)",
         )?;
 
         // All are checked before any is written, so that a bad file changes nothing.
         let prefix = self.prefix.as_deref().unwrap_or_default().trim_matches('/');
         for (record, number) in records.iter_mut().zip(1..) {
-            check_key(&record.key).with_context(|| format!("Error! Entry {number}"))?;
+            let check =
+                |key: &str| check_key(key).with_context(|| format!("Error! Entry {number}"));
+            check(&record.key)?;
             if !prefix.is_empty() {
                 record.key = format!("{prefix}/{}", record.key);
+                check(&record.key)?;
             }
         }
         let client = self.server.client()?;

@@ -13,6 +13,7 @@ use clap::Args;
 use nix::sys::signal::Signal;
 use tribune_client::{Lock, LockError};
 use tribune_gostyle::duration;
+use tribune_watch::describe_exit;
 
 use self::child::Child;
 use super::api::{ServerFlags, non_empty};
@@ -157,7 +158,9 @@ impl Job {
         match end {
             End::Signalled(_) => SUCCESS,
             _ if status.success() => SUCCESS,
-            _ => self.child_failed(format_args!("Error running handler: {status}")),
+            _ => {
+                self.child_failed(format_args!("Error running handler: {}", describe_exit(status)))
+            }
         }
     }
 
