@@ -92,6 +92,11 @@ impl Agent {
         self.setup.write(name, contents.as_ref());
     }
 
+    /// A file in the agent's directory, as text; empty until something has written it.
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
     /// Replaces all that [`Setup::hcl`] gave, for the next reload or restart.
     pub fn set_hcl(&self, text: impl AsRef<str>) {
         self.setup.write_hcl(text.as_ref());
@@ -119,6 +124,13 @@ impl Agent {
     /// `kill -9`, returning once the process is gone.
     pub fn kill(&mut self) {
         self.process.kill();
+    }
+
+    /// SIGTERM, which must end the agent cleanly.
+    #[track_caller]
+    pub fn stop(&mut self) -> Output {
+        self.signal(Signal::SIGTERM);
+        self.process.wait().ok()
     }
 
     #[track_caller]

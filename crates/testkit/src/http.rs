@@ -25,7 +25,11 @@ impl Http {
             .max_redirects(0)
             .max_idle_connections(0)
             .proxy(None)
-            .timeout_global(Some(DEADLINE))
+            // Not one global timeout, which costs a thread for each request.
+            .timeout_connect(Some(DEADLINE))
+            .timeout_send_body(Some(DEADLINE))
+            .timeout_recv_response(Some(DEADLINE))
+            .timeout_recv_body(Some(DEADLINE))
             .build();
         Self { addr, client: config.into() }
     }

@@ -16,7 +16,9 @@ mod dns;
 mod http;
 mod port;
 mod process;
+mod raw;
 mod setup;
+mod stub;
 mod wait;
 
 pub use agent::Agent;
@@ -25,6 +27,8 @@ pub use http::{Body, Http, Pending, Request, Response};
 pub use nix::sys::signal::Signal;
 pub use port::Port;
 pub use process::{Output, Process};
+pub use raw::{exchange_tcp, exchange_unix};
 pub use serde_json::{Value, json};
 pub use setup::{NODE, Setup};
+pub use stub::Stub;
 pub use wait::{DEADLINE, eventually, eventually_eq, eventually_some};

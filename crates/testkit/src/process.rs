@@ -133,6 +133,21 @@ impl Output {
         self
     }
 
+    /// Asserts that the exit code is 0, and that stdout is exactly `text`.
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        let output = self.ok();
+        assert_eq!(output.stdout, text);
+        output
+    }
+
+    /// Asserts that the exit code is 1, with `phrase` on stderr and nothing on stdout.
+    #[track_caller]
+    pub fn fails_with(self, phrase: &str) -> Self {
+        assert_eq!(self.stdout, "", "a failure belongs on stderr");
+        self.exits(1).mentions(phrase)
+    }
+
     /// Asserts that one of the streams contains `phrase`.
     #[track_caller]
     pub fn mentions(self, phrase: &str) -> Self {

@@ -1,6 +1,9 @@
 //! The built binary, tested as its users meet it. One test program, because linking is slow.
 
+mod agent;
 mod cli;
+mod fixtures;
+mod http;
 
 use tribune_testkit::{Agent, Setup};
 
@@ -8,4 +11,8 @@ const TRIBUNE: &str = env!("CARGO_BIN_EXE_tribune");
 
 fn dev() -> Setup {
     Agent::dev(TRIBUNE)
+}
+
+fn on_disk() -> Setup {
+    Agent::on_disk(TRIBUNE)
 }
