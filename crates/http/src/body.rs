@@ -87,15 +87,15 @@ fn decode<T: DeserializeOwned>(body: &[u8], unknown: Unknown) -> Result<T> {
         .map_err(|error| Error::Invalid(format!("Request decode failed: {error}")))
 }
 
-/// The warnings already given about fields that were skipped.
+/// The warnings already given about fields and parameters that were skipped.
 #[derive(Default)]
 pub(crate) struct IgnoredFields(Mutex<HashSet<String>>);
 
 impl IgnoredFields {
-    fn warn_once(&self, detail: String) {
+    pub fn warn_once(&self, detail: String) {
         let mut given = self.0.lock();
         if given.len() < MAX_WARNINGS && given.insert(detail.clone()) {
-            tracing::warn!(detail, "a request has a field that has no effect, as in Consul");
+            tracing::warn!(detail, "a request has a field or parameter that has no effect");
         }
     }
 }

@@ -19,7 +19,7 @@ pub(crate) struct Exchange {
     pub settings: Arc<Settings>,
     /// The part of the path that the route leaves open.
     pub operand: String,
-    pub params: Params,
+    pub params: Arc<Params>,
     pub headers: HeaderMap,
     /// `None` once read.
     pub body: Option<Incoming>,
@@ -38,7 +38,7 @@ impl Exchange {
         body: Incoming,
         client: Option<IpAddr>,
     ) -> Result<Self> {
-        let params = Params::parse(uri.query().unwrap_or_default());
+        let params = Arc::new(Params::parse(uri.query().unwrap_or_default()));
         refuse_other_tenants(&params, &headers)?;
         let caller = Caller {
             token: Token(token(&params, &headers).map(String::from)),

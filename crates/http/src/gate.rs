@@ -66,7 +66,13 @@ async fn dispatch(
         body,
         client,
     )?;
+    let params = exchange.params.clone();
     let handled = (action.handler)(exchange).await;
+    if handled.as_ref().is_ok_and(|response| response.status().is_success()) {
+        for name in params.unheeded() {
+            api.ignored_fields.warn_once(format!("?{name:.100} in {method} {route}"));
+        }
+    }
     route.record(action, started.elapsed());
     match &handled {
         Err(error @ (Error::Failed(_) | Error::NoLeader)) => {

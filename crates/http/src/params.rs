@@ -2,16 +2,33 @@
 
 use std::fmt::Display;
 use std::str::FromStr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use tribune_gostyle::duration;
 use tribune_model::{Error, Result};
 
-pub(crate) struct Params(Vec<(String, String)>);
+/// Clients add these to any request, and one that does not apply changes no answer's meaning.
+const GENERAL: [&str; 6] = ["cached", "consistent", "datacenter", "leader", "pretty", "stale"];
+
+pub(crate) struct Params(Vec<Param>);
+
+struct Param {
+    name: String,
+    value: String,
+    is_consulted: AtomicBool,
+}
 
 impl Params {
     pub fn parse(query: &str) -> Self {
-        Self(form_urlencoded::parse(query.as_bytes()).into_owned().collect())
+        let pairs = form_urlencoded::parse(query.as_bytes()).into_owned();
+        Self(pairs.map(|(name, value)| Param { name, value, is_consulted: false.into() }).collect())
+    }
+
+    /// The names that nothing has asked for: misspelled, or meant for another endpoint.
+    pub fn unheeded(&self) -> impl Iterator<Item = &str> {
+        let unheeded = self.0.iter().filter(|param| !param.is_consulted.load(Relaxed));
+        unheeded.map(|param| param.name.as_str()).filter(|name| !GENERAL.contains(name))
     }
 
     /// Whether the parameter is there, whatever its value: `?raw=false` asks for raw.
@@ -20,7 +37,7 @@ impl Params {
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+        self.all(name).next()
     }
 
     /// The value, which is empty if the parameter is absent.
@@ -34,7 +51,10 @@ impl Params {
     }
 
     pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+        self.0.iter().filter(move |param| param.name == name).map(|param| {
+            param.is_consulted.store(true, Relaxed);
+            param.value.as_str()
+        })
     }
 
     /// False if absent, true if bare, and otherwise what it says, in Go's words for a boolean.

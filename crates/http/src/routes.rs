@@ -1,5 +1,6 @@
 //! Which handler answers which path and method.
 
+use std::fmt;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -132,6 +133,13 @@ pub(crate) struct Route {
     /// What follows the `*`, if there is one.
     suffix: Option<&'static str>,
     actions: Vec<Action>,
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.prefix)?;
+        self.suffix.map_or(Ok(()), |suffix| write!(f, "*{suffix}"))
+    }
 }
 
 pub(crate) struct Action {

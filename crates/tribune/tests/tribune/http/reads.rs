@@ -148,3 +148,29 @@ fn weights_and_tagged_addresses_reach_the_catalog() {
     let service = &agent.get("/v1/health/service/web").json()[0]["Service"];
     assert_eq!((&service["Weights"], &service["TaggedAddresses"]["wan"]), (&weights, &wan));
 }
+
+#[test]
+fn a_parameter_without_effect_is_warned_of_once() {
+    let mut agent = dev().start();
+    for path in [
+        "/v1/health/service/web?pasing",
+        "/v1/health/service/db?pasing",
+        "/v1/session/list?filter=Name == a",
+        "/v1/health/service/web?passing&tag=a&tag=b&near=_agent&dc=dc1&wait=1s&pretty",
+        "/v1/agent/services?stale",
+    ] {
+        agent.get(path).ok();
+    }
+    agent.get("/v1/kv/absent?raw").has_status(404);
+    for command in
+        ["lock a true", "kv get -keys -stale", "members -wan", "maint -enable", "catalog nodes"]
+    {
+        agent.cli(&Vec::from_iter(command.split(' '))).ok();
+    }
+    let log = agent.stop().text();
+    let warnings: Vec<_> =
+        log.lines().filter(|line| line.contains("parameter that has no")).collect();
+    assert_eq!(warnings.len(), 2, "{warnings:?}");
+    assert!(warnings[0].contains("?pasing in GET /v1/health/service/*"), "{warnings:?}");
+    assert!(warnings[1].contains("?filter in GET /v1/session/list"), "{warnings:?}");
+}
