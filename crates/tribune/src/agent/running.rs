@@ -15,7 +15,7 @@ use tribune_config::{AgentFlags, Config, Finding, Purpose};
 use tribune_dns::Dns;
 use tribune_http::Api;
 use tribune_model::{Coordinate, Error, NodeCoordinate, Request, VERSION};
-use tribune_seam::{Caller, Cluster};
+use tribune_seam::{Caller, Cluster, Diagnostics};
 use tribune_server::{Server, Storage};
 use tribune_telemetry::Telemetry;
 
@@ -146,6 +146,8 @@ impl Running {
             tokio::select! {
                 signal = self.signals.next() => match signal {
                     Signal::SIGHUP => drop(self.reload().await),
+                    Signal::SIGUSR1 => tracing::info!("metrics: {}", self.telemetry.metrics_json()),
+                    Signal::SIGUSR2 => {}
                     signal => {
                         tracing::info!(%signal, "caught a signal");
                         break Ok(ExitCode::SUCCESS);

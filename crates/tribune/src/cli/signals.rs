@@ -15,9 +15,9 @@ impl Signals {
         Self::listen([SIGINT, SIGTERM])
     }
 
-    /// The requests to stop, and to reload.
+    /// The requests to stop and to reload, and the two user signals, which do not end Consul.
     pub fn for_agent() -> io::Result<Self> {
-        Self::listen([SIGINT, SIGTERM, SIGHUP])
+        Self::listen([SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2])
     }
 
     /// All that people send, each of which would otherwise end this process but not its child.

@@ -84,7 +84,7 @@ fn sources_merge_in_consuls_order() {
 
 #[test]
 fn an_address_template_is_resolved() {
-    let template = "{{ GetAllInterfaces | include `network` `127.0.0.1/32` | attr `address` }}";
+    let template = "{{ GetAllInterfaces | include `network` `127.0.0.0/8` | attr `address` }}";
     let agent = dev().flag(format!("-bind={template}")).flag(format!("-client={template}")).start();
     assert_eq!(column(agent.get("/v1/catalog/nodes"), "/Address"), ["127.0.0.1"]);
 }

@@ -85,3 +85,13 @@ fn statsd_receives_metrics() {
         String::from_utf8_lossy(&packet[..length]).contains("consul.api.http")
     });
 }
+
+#[test]
+fn sigusr1_logs_the_metrics_and_no_user_signal_stops_the_agent() {
+    let mut agent = dev().start();
+    agent.signal(Signal::SIGUSR2);
+    agent.signal(Signal::SIGUSR1);
+    agent.wait_for_log("Gauges");
+    agent.put("/v1/kv/a", "1").ok();
+    agent.stop();
+}
