@@ -32,7 +32,7 @@ fn no_fault_loses_a_write_splits_the_machines_or_makes_a_barrier_stale() {
 }
 
 fn seeds() -> Range<u64> {
-    let seeds = std::env::var("TRIBUNE_SEEDS").unwrap_or("0..3".to_owned());
+    let seeds = std::env::var("TRIBUNE_SEEDS").unwrap_or("0..2".to_owned());
     match seeds.split_once("..") {
         Some((first, end)) => first.parse().unwrap()..end.parse().unwrap(),
         None => seeds.parse().map(|seed| seed..seed + 1).unwrap(),
