@@ -2,6 +2,7 @@
 
 mod access;
 mod blocking;
+mod fields;
 mod limits;
 mod odd_requests;
 mod reads;
