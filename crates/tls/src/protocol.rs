@@ -104,10 +104,7 @@ impl<'a> Protocol<'a> {
     }
 
     fn lacks(&self, setting: &str, needed: &str) -> Error {
-        Error::Settings(format!(
-            "{setting} needs {needed}; set it in tls.{} or tls.defaults",
-            self.name
-        ))
+        Error::Settings(format!("{setting} needs {needed}, in tls.{} or tls.defaults", self.name))
     }
 
     fn versions(&self) -> &'static [&'static SupportedProtocolVersion] {

@@ -24,6 +24,11 @@ impl Roots {
         (!anchors.is_empty()).then(|| Arc::new(Self { anchors: Arc::new(anchors), certificates }))
     }
 
+    /// Reads the system's CAs from disk. `None` if it has none.
+    pub fn of_system() -> Option<Arc<Self>> {
+        Self::new(rustls_native_certs::load_native_certs().certs)
+    }
+
     /// Checks the chain of a server's certificate, and not its name.
     pub fn verify_server(
         &self,

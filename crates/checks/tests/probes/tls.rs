@@ -208,7 +208,7 @@ fn unusable_files_are_named() {
     let cases = [
         (
             AgentTls { ca_file: Some(empty.path().join("gone.pem")), ..good.clone() },
-            "gone.pem\": No such file",
+            "gone.pem\": it does not exist",
         ),
         (AgentTls { ca_file: good.key_file.clone(), ..good.clone() }, "no PEM certificate"),
         (
@@ -216,7 +216,7 @@ fn unusable_files_are_named() {
             "no PEM certificate",
         ),
         (AgentTls { key_file: None, ..good.clone() }, "key_file must be set too"),
-        (AgentTls { key_file: other.agent_files().key_file, ..good }, "does not suit cert_file"),
+        (AgentTls { key_file: other.agent_files().key_file, ..good }, "not the key of"),
     ];
     for (files, phrase) in cases {
         let error = with(files).err().unwrap().to_string();

@@ -1,6 +1,7 @@
 //! A CA for agents, and the certificates that it signs: what `tls ca create` and `tls cert create` make.
 
 mod issuer;
+mod key;
 
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::Path;
@@ -131,9 +132,9 @@ impl Authority {
         if let Some(uri) = &request.uri {
             params.subject_alt_names.push(SanType::URI(uri.as_str().try_into()?));
         }
-        let key = KeyPair::generate()?;
+        let (key, key_pem) = key::generate()?;
         let certificate = params.self_signed(&key)?;
-        let pair = Pair { certificate: certificate.pem(), key: key.serialize_pem() };
+        let pair = Pair { certificate: certificate.pem(), key: key_pem };
         Ok((Self { issuer: Issuer::new(params, key), certificate: certificate.into() }, pair))
     }
 
@@ -165,10 +166,10 @@ impl Authority {
             params.subject_alt_names.push(SanType::DnsName(name.as_str().try_into()?));
         }
         params.subject_alt_names.extend(request.addresses.iter().copied().map(SanType::IpAddress));
-        let key = KeyPair::generate()?;
+        let (key, key_pem) = key::generate()?;
         let certificate = params.signed_by(&key, &self.issuer)?;
         self.verify(certificate.der(), request.validity.from)?;
-        Ok(Pair { certificate: certificate.pem(), key: key.serialize_pem() })
+        Ok(Pair { certificate: certificate.pem(), key: key_pem })
     }
 
     fn verify(&self, leaf: &CertificateDer<'_>, at: SystemTime) -> Result<(), IssueError> {

@@ -39,3 +39,11 @@ fn a_name_outside_the_constraints_is_refused() {
     request.dns_names.push("example.com".into());
     assert!(ca.issue(&request).err().unwrap().to_string().contains("name constraints"));
 }
+
+#[test]
+fn keys_are_sec1_and_name_the_p256_curve_as_consul_needs() {
+    const P256: &[u8] = &[0x06, 0x08, 0x2a, 0x86, 0x48, 0xce, 0x3d, 0x03, 0x01, 0x07];
+    let key = pem::parse(Pki::new().ca.key).unwrap();
+    assert_eq!(key.tag(), "EC PRIVATE KEY");
+    assert!(key.contents().windows(P256.len()).any(|bytes| bytes == P256));
+}
