@@ -21,6 +21,9 @@ enum Command {
     Client(Box<cli::ClientCommand>),
     /// Prints the line that turns on completion in a shell
     Completion(cli::Completion),
+    /// Makes a certificate authority, and certificates for agents
+    #[command(subcommand)]
+    Tls(cli::Tls),
     /// Checks configuration files without starting an agent
     Validate(cli::Validate),
     /// Prints the version
@@ -32,6 +35,7 @@ fn main() -> ExitCode {
         Ok(Command::Agent(flags)) => cli::finish(agent::run(flags)),
         Ok(Command::Client(command)) => cli::finish(command.run()),
         Ok(Command::Completion(command)) => cli::finish(command.run()),
+        Ok(Command::Tls(command)) => cli::finish(command.run()),
         Ok(Command::Validate(command)) => cli::finish(command.run()),
         Ok(Command::Version(command)) => cli::finish(command.run()),
         Err(code) => code,

@@ -35,7 +35,6 @@ const ABSENT: &[&str] = &[
     "services export",
     "services exported-services",
     "snapshot",
-    "tls",
     "troubleshoot",
 ];
 

@@ -13,6 +13,7 @@ mod members;
 mod output;
 mod services;
 mod signals;
+mod tls;
 mod validate;
 mod version;
 mod watch;
@@ -25,6 +26,7 @@ use clap::Subcommand;
 pub use completion::Completion;
 pub use invocation::{parse, program_name};
 pub use signals::Signals;
+pub use tls::Tls;
 pub use validate::{Validate, print_findings};
 pub use version::Version;
 

@@ -5,6 +5,7 @@ mod catalog;
 mod invocation;
 mod kv;
 mod lock;
+mod tls;
 mod validate;
 mod watch;
 
