@@ -52,7 +52,7 @@ fn the_exit_code_is_the_status() {
 
 #[test]
 fn the_process_group_dies_at_the_timeout() {
-    let agent = dev().hcl(FOR_ALL).start();
+    let mut agent = dev().hcl(FOR_ALL).start();
     let pipe = agent.path("alive");
     nix::unistd::mkfifo(&pipe, Mode::S_IRWXU).unwrap();
     // The pipe ends only once the script's own child, which holds it, is gone.
@@ -62,6 +62,8 @@ fn the_process_group_dies_at_the_timeout() {
     eventually(|| reader.is_finished());
     reader.join().unwrap().unwrap();
     eventually(|| output(&agent, "c").starts_with("Timed out (500ms)"));
+    // Killing the agent instead would leave its next probe waiting on the pipe for ever.
+    agent.stop();
 }
 
 #[test]
