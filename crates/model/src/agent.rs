@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Blob, Coordinate, Meta, Stats};
+use crate::{Blob, Coordinate, Meta};
+
+/// Figures for `info`, by subsystem.
+pub type Stats = BTreeMap<String, BTreeMap<String, String>>;
 
 /// The body of `/v1/agent/self`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -59,6 +62,19 @@ impl Member {
     pub fn is_server(&self) -> bool {
         self.tags.get("role").is_some_and(|role| role == "consul")
     }
+}
+
+/// What the members hold, by key: how many have it, and how many encrypt with it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Keyring {
+    #[serde(rename = "WAN")]
+    pub wan: bool,
+    pub datacenter: String,
+    pub segment: String,
+    pub keys: BTreeMap<String, usize>,
+    pub primary_keys: BTreeMap<String, usize>,
+    pub num_nodes: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

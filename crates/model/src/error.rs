@@ -24,9 +24,24 @@ pub enum Error {
     UnknownDatacenter(String),
     #[error("No cluster leader")]
     NoLeader,
+    /// A server was lost on the way. A write may or may not have been applied.
+    #[error("{0}")]
+    Interrupted(String),
     /// The agent or server could not do its part, through no fault of the request.
     #[error("{0}")]
     Failed(String),
+}
+
+impl Error {
+    /// Whether another attempt, or another server, may do better.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::NoLeader | Self::Interrupted(_))
+    }
+
+    /// For a result of the wrong kind, which only a server of another version could give.
+    pub fn unexpected() -> Self {
+        Self::Failed("The server gave a result of the wrong kind".into())
+    }
 }
 
 /// What is wrong with a definition, and how to put it right.

@@ -1,12 +1,11 @@
 //! What can be asked of the servers besides reading: writes, and calls that bypass the log.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Check, Index, KvOp, Node, NodeCoordinate, NodeName, PreparedQuery, Service, Session, TxnOp,
+    AutopilotConfig, ClusterHealth, RaftConfiguration, ServerRef, Standing, Usage, Check, Index, KvOp, Node, NodeCoordinate, NodeName, PreparedQuery, Service, Session, TxnOp,
     TxnOutcome,
 };
 
@@ -32,6 +31,21 @@ pub enum Request {
     UpdateQuery(Box<PreparedQuery>),
     DeleteQuery(String),
     UpdateCoordinate(Box<NodeCoordinate>),
+    /// With `expected`, only if that is still its `ModifyIndex`.
+    SetAutopilot {
+        config: Box<AutopilotConfig>,
+        expected: Option<Index>,
+    },
+}
+
+/// Names one write however often it is sent, so that it is applied once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WriteId {
+    /// Drawn at random by each run of an agent.
+    pub origin: u64,
+    pub sequence: u64,
+    /// The origin has finished with every write before this one, and will not send it again.
+    pub oldest_open: u64,
 }
 
 /// Creates or updates a node, and with it a service and checks.
@@ -63,35 +77,29 @@ pub enum Call {
     ReadTxn(Vec<TxnOp>),
     /// [`Response::Raft`].
     RaftConfiguration,
+    /// Takes a server out of Raft: [`Response::Done`].
+    RemoveServer(ServerRef),
+    /// To the server with this node ID, or to the best placed: [`Response::Done`].
+    TransferLeadership(Option<String>),
+    /// [`Response::AutopilotConfig`].
+    AutopilotConfig,
+    /// [`Response::ClusterHealth`].
+    ClusterHealth,
+    /// [`Response::Usage`].
+    Usage,
+    /// Asked of one server by another, before they found a cluster: [`Response::Standing`].
+    Standing,
 }
 
 /// The result of a [`Call`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Response {
+    Done,
     Session(Option<Arc<Session>>),
     Txn(TxnOutcome),
     Raft(RaftConfiguration),
+    AutopilotConfig(AutopilotConfig),
+    ClusterHealth(ClusterHealth),
+    Usage(Usage),
+    Standing(Standing),
 }
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-pub struct RaftConfiguration {
-    pub servers: Vec<RaftServer>,
-    pub index: Index,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-pub struct RaftServer {
-    #[serde(rename = "ID")]
-    pub id: String,
-    pub node: String,
-    pub address: String,
-    pub leader: bool,
-    pub protocol_version: String,
-    pub voter: bool,
-    pub last_index: u64,
-}
-
-/// Figures for `info`, by subsystem.
-pub type Stats = BTreeMap<String, BTreeMap<String, String>>;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 use tribune_model::{Call, Index, Outcome, Query, Request, Response, Result};
 
 use crate::Reply;
@@ -27,7 +28,7 @@ pub trait Cluster: Send + Sync {
 }
 
 /// Who is asking, of which datacenter, and how recent the answer must be.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Caller {
     pub token: Token,
     /// `None` for the agent's own.
@@ -36,7 +37,7 @@ pub struct Caller {
 }
 
 /// An ACL secret, or none. It does not print, so that it cannot reach a log.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Token(pub Option<String>);
 
 impl std::fmt::Debug for Token {
@@ -45,7 +46,7 @@ impl std::fmt::Debug for Token {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Freshness {
     /// From any server, even without a leader, unless it lags by more than the limit.
     Stale { limit: Option<Duration> },

@@ -4,10 +4,12 @@
 
 mod cluster;
 mod local;
+mod peers;
 mod process;
 mod reply;
 
 pub use cluster::*;
 pub use local::*;
+pub use peers::*;
 pub use process::*;
 pub use reply::*;

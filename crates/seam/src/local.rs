@@ -28,8 +28,6 @@ pub trait Local: Send + Sync {
     async fn set_maintenance(&self, service_id: Option<&str>, reason: Option<String>)
     -> Result<()>;
 
-    /// Gives the event its ID, and returns it.
-    async fn fire_event(&self, event: UserEvent) -> Result<UserEvent>;
     /// The most recent events that applied to this agent, oldest first.
     fn events(&self) -> watch::Receiver<Vec<Arc<UserEvent>>>;
 }

@@ -2,12 +2,11 @@
 
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
-use tribune_model::{AgentInfo, Member, Result};
+use tribune_model::{AgentInfo, Result};
 
 #[async_trait]
 pub trait Control: Send + Sync {
     fn describe(&self) -> AgentInfo;
-    fn members(&self) -> Vec<Member>;
     /// Reads the configuration again. If that fails, the running one stays.
     async fn reload(&self) -> Result<()>;
     /// Leaves the datacenter, and then stops the agent.

@@ -51,6 +51,7 @@ pub fn admit(request: &mut Request, admission: &Admission) -> Result<()> {
             reject("invalid coordinate: Vec takes 8 numbers")
         }
         Request::UpdateCoordinate(_)
+        | Request::SetAutopilot { .. }
         | Request::DestroySession(_)
         | Request::DeleteQuery(_)
         | Request::Txn(_) => Ok(()),

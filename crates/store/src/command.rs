@@ -4,7 +4,7 @@ use std::io;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use tribune_model::{CaRoots, Index, Outcome, Request, Result};
+use tribune_model::{CaRoots, Index, Outcome, Request, Result, WriteId};
 
 /// The first byte of every command. Raise it when an older `apply` would misread one.
 const COMMAND_FORMAT: u8 = 1;
@@ -13,6 +13,8 @@ const COMMAND_FORMAT: u8 = 1;
 pub struct Command {
     /// The leader's clock, in milliseconds since the Unix epoch.
     pub now_ms: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<WriteId>,
     pub change: Change,
 }
 
@@ -20,7 +22,7 @@ pub struct Command {
 pub enum Change {
     /// A request that has been through [`crate::admit`].
     Request(Request),
-    /// Forgets deletions up to this index, and lock delays that have run out.
+    /// Forgets deletions up to this index, lock delays that have run out, and old receipts.
     Prune { up_to: Index },
     /// Installs the mesh's first root. Does nothing if there is one.
     InitializeAuthority(Box<Authority>),

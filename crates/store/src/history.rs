@@ -37,6 +37,7 @@ pub enum Topic {
     Query(Arc<str>),
     Coordinates,
     Authority,
+    Autopilot,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -134,7 +135,7 @@ impl State {
             | Topic::Sessions
             | Topic::Queries
             | Topic::Coordinates
-            | Topic::Authority => true,
+            | Topic::Authority | Topic::Autopilot => true,
         }
     }
 }

@@ -8,6 +8,7 @@ mod admit;
 mod command;
 mod history;
 mod read;
+mod receipts;
 mod snapshot;
 mod tables;
 mod template;
@@ -16,7 +17,7 @@ mod write;
 use std::sync::Arc;
 
 use imbl::OrdMap;
-use tribune_model::{Index, NodeCoordinate, NodeName};
+use tribune_model::{AutopilotConfig, Index, NodeCoordinate, NodeName, SERVER_SERVICE, ServiceName, Usage};
 
 pub use admit::{Admission, admit, admit_txn};
 pub use command::{Authority, Change, Command, decode_outcome, encode_outcome};
@@ -33,6 +34,9 @@ pub struct State {
     queries: tables::Queries,
     coordinates: OrdMap<NodeName, Arc<NodeCoordinate>>,
     authority: Option<Arc<Authority>>,
+    /// `None` until an operator sets it; the leader's own configuration applies meanwhile.
+    autopilot: Option<Arc<AutopilotConfig>>,
+    receipts: receipts::Receipts,
 }
 
 impl State {
@@ -45,18 +49,17 @@ impl State {
         self.authority.is_some()
     }
 
+    pub fn autopilot(&self) -> Option<&AutopilotConfig> {
+        self.autopilot.as_deref()
+    }
+
     pub fn usage(&self) -> Usage {
         Usage {
             nodes: self.catalog.node_count(),
+            services: self.catalog.tags().len(),
             service_instances: self.catalog.service_count(),
+            server_instances: self.catalog.placements(&ServiceName::new(SERVER_SERVICE)).count(),
             kv_entries: self.kv.len(),
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Usage {
-    pub nodes: usize,
-    pub service_instances: usize,
-    pub kv_entries: usize,
 }

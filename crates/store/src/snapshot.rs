@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tribune_model::{
-    Check, Index, KvEntry, Node, NodeCoordinate, NodeName, PreparedQuery, Service, Session,
+    AutopilotConfig, Check, Index, KvEntry, Node, NodeCoordinate, NodeName, PreparedQuery, Service, Session,
 };
 
 use crate::command::unknown_format;
+use crate::receipts::Origin;
 use crate::tables::Id;
 use crate::{Authority, State, Topic};
 
@@ -30,6 +31,8 @@ enum Record {
     Query(Arc<PreparedQuery>),
     Coordinate(Arc<NodeCoordinate>),
     Authority(Arc<Authority>),
+    Autopilot(Arc<AutopilotConfig>),
+    Receipts(u64, Origin),
     End,
 }
 
@@ -65,7 +68,7 @@ impl State {
     }
 
     fn records(&self) -> impl Iterator<Item = Record> {
-        let Self { history, catalog, kv, sessions, queries, coordinates, authority } = self;
+        let Self { history, catalog, kv, sessions, queries, coordinates, authority, autopilot, receipts } = self;
         let services = catalog.nodes().flat_map(|node| {
             let name = node.key();
             catalog
@@ -88,6 +91,8 @@ impl State {
             .chain(queries.all().cloned().map(Record::Query))
             .chain(coordinates.values().cloned().map(Record::Coordinate))
             .chain(authority.clone().map(Record::Authority))
+            .chain(autopilot.clone().map(Record::Autopilot))
+            .chain(receipts.0.iter().map(|(id, origin)| Record::Receipts(*id, origin.clone())))
             .chain([Record::End])
     }
 
@@ -106,6 +111,8 @@ impl State {
             Record::Query(query) => self.queries.insert(query),
             Record::Coordinate(at) => self.coordinates.extend([(NodeName::new(&at.node), at)]),
             Record::Authority(authority) => self.authority = Some(authority),
+            Record::Autopilot(config) => self.autopilot = Some(config),
+            Record::Receipts(id, origin) => self.receipts.0.extend([(id, origin)]),
             Record::End => {}
         }
     }

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tribune_model::{
-    Check, Error, Index, KvEntry, Node, NodeCoordinate, NodeName, Outcome, PreparedQuery, Request,
+    AutopilotConfig, Check, Error, Index, KvEntry, Node, NodeCoordinate, NodeName, Outcome, PreparedQuery, Request,
     Result, Service, TxnOp, TxnOutcome,
 };
 
@@ -25,9 +25,20 @@ pub struct Applied {
 }
 
 impl State {
-    pub fn apply(&mut self, command: Command) -> Applied {
-        let mut draft = Draft::of(self, command.now_ms);
-        let outcome = match command.change {
+    pub fn apply(&mut self, Command { now_ms, id, change }: Command) -> Applied {
+        if let Some(outcome) = id.and_then(|id| self.receipts.earlier(id)) {
+            return Applied { outcome, topics: BTreeSet::new() };
+        }
+        let applied = self.change(change, now_ms);
+        if let Some(id) = id {
+            self.receipts.keep(id, now_ms, applied.outcome.clone());
+        }
+        applied
+    }
+
+    fn change(&mut self, change: Change, now_ms: u64) -> Applied {
+        let mut draft = Draft::of(self, now_ms);
+        let outcome = match change {
             Change::Request(request) => draft.request(request),
             Change::Prune { up_to } => Ok(draft.prune(up_to)),
             Change::InitializeAuthority(authority) => Ok(draft.initialize_authority(*authority)),
@@ -81,6 +92,7 @@ impl Draft {
             Request::UpdateQuery(query) => self.update_query(*query)?,
             Request::DeleteQuery(id) => self.delete_query(&id)?,
             Request::UpdateCoordinate(coordinate) => self.put_coordinate(*coordinate),
+            Request::SetAutopilot { config, expected } => return Ok(self.set_autopilot(*config, expected)),
         }
         Ok(Outcome::Done)
     }
@@ -95,7 +107,21 @@ impl Draft {
         }
     }
 
+    fn set_autopilot(&mut self, config: AutopilotConfig, expected: Option<Index>) -> Outcome {
+        let stored = self.state.autopilot.as_ref();
+        let current = stored.map_or(AutopilotConfig::UNSET_INDEX, |stored| stored.modify_index);
+        if expected.is_some_and(|expected| expected != current) {
+            return Outcome::Declined;
+        }
+        if let Revision::Changed(config) = self.revise(stored, config) {
+            self.state.autopilot = Some(config);
+            self.touch([Topic::Autopilot]);
+        }
+        Outcome::Done
+    }
+
     fn prune(&mut self, up_to: Index) -> Outcome {
+        self.state.receipts.forget_idle(self.now_ms);
         let pending = self.state.kv.lock_delays.iter().filter(|(_, until)| **until > self.now_ms);
         self.state.kv.lock_delays = pending.map(|(key, until)| (key.clone(), *until)).collect();
         // No answer changes, so nobody is woken. But indexes do, and caches must notice.
@@ -152,7 +178,7 @@ macro_rules! records {
         }
     )+};
 }
-records!(Node, Service, Check, KvEntry, PreparedQuery);
+records!(Node, Service, Check, KvEntry, PreparedQuery, AutopilotConfig);
 
 /// Whether a compare-and-set that expects `index` may go ahead. 0 expects no record.
 fn is_current<T: Record>(record: Option<&Arc<T>>, index: Index) -> bool {

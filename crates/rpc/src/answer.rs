@@ -1,0 +1,103 @@
+//! The server's end of a connection for the seam.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::buf::Chain;
+use bytes::{Buf, Bytes};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::{Body, Incoming};
+use hyper::server::conn::http2;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tribune_model::{Error, Result};
+
+use crate::message::{self, Encoded, Envelope, MAX_REQUEST_BYTES, Operation, Returned};
+use crate::{Handler, Stream};
+
+/// An agent's open watches each take one.
+const MAX_STREAMS: u32 = 100_000;
+/// For all the large requests that are still arriving, whoever sends them.
+const ARRIVING_BYTES: usize = 128 << 20;
+/// A request this small is never kept waiting by the large ones.
+const SMALL_BYTES: usize = 1024;
+const ARRIVAL_TIMEOUT: Duration = Duration::from_secs(30);
+/// Finds agents that vanished, so that their watches end.
+const PING_INTERVAL: Duration = Duration::from_secs(60);
+const MAX_WAIT: Duration = Duration::from_secs(3600);
+
+#[derive(Clone)]
+pub(crate) struct Answerer {
+    handler: Arc<dyn Handler>,
+    arriving: Arc<Semaphore>,
+}
+
+impl Answerer {
+    pub fn new(handler: Arc<dyn Handler>) -> Self {
+        Self { handler, arriving: Arc::new(Semaphore::new(ARRIVING_BYTES)) }
+    }
+
+    pub async fn serve(&self, stream: Box<dyn Stream>) {
+        let service = service_fn(|request: http::Request<Incoming>| {
+            let this = self.clone();
+            async move { Ok::<_, Infallible>(http::Response::new(this.respond(request.into_body()).await)) }
+        });
+        let served = http2::Builder::new(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .keep_alive_interval(PING_INTERVAL)
+            .max_concurrent_streams(MAX_STREAMS)
+            // An agent may well drop many watches at once.
+            .max_pending_accept_reset_streams(MAX_STREAMS as usize)
+            .serve_connection(TokioIo::new(stream), service);
+        if let Err(error) = served.await {
+            tracing::debug!(%error, "an RPC connection ended");
+        }
+    }
+
+    async fn respond(&self, body: Incoming) -> Full<Chain<Bytes, Bytes>> {
+        let (result, answer) = match async { self.perform(self.receive(body).await?).await }.await {
+            Ok((returned, answer)) => (Ok(returned), answer),
+            Err(error) => (Err(error), Bytes::new()),
+        };
+        // An empty result is one that the caller reports as undecodable.
+        Full::new(message::encode(&result).unwrap_or_default().chain(answer))
+    }
+
+    async fn receive(&self, body: Incoming) -> Result<Envelope<'static>> {
+        let size = body.size_hint().exact().and_then(|size| usize::try_from(size).ok());
+        let Some(size @ ..=MAX_REQUEST_BYTES) = size else {
+            return Err(Error::TooLarge(format!("A request may have {MAX_REQUEST_BYTES} bytes")));
+        };
+        let arrival = async {
+            let _room = self.arriving.acquire_many(size.saturating_sub(SMALL_BYTES) as u32).await?;
+            Limited::new(body, size).collect().await
+        };
+        match timeout(ARRIVAL_TIMEOUT, arrival).await {
+            Ok(Ok(body)) => message::decode(&mut &body.to_bytes()[..]),
+            Ok(Err(_)) | Err(_) => Err(Error::Interrupted("The request did not arrive whole".into())),
+        }
+    }
+
+    async fn perform(&self, envelope: Envelope<'_>) -> Result<(Returned, Bytes)> {
+        let (handler, Envelope { from, caller, operation }) = (&self.handler, envelope);
+        let returned = match operation {
+            Operation::Write(id, request) => Returned::Outcome(handler.write(from, &caller, id, &request).await?),
+            Operation::Call(call) => Returned::Response(handler.call(from, &caller, &call).await?),
+            Operation::Read { query, block, held } => {
+                let reply = match block {
+                    Some((seen, wait)) => handler.watch(from, &caller, &query, seen, wait.min(MAX_WAIT)).await?,
+                    None => handler.read(from, &caller, &query).await?,
+                };
+                let encoded = reply.shared.rendered(|_| true, Encoded::of);
+                let Encoded { bytes, fingerprint } = (*encoded).as_ref().map_err(Error::clone)?;
+                let answer = if held == Some(*fingerprint) { Bytes::new() } else { bytes.clone() };
+                let (index, known_leader, last_contact) = (reply.index, reply.known_leader, reply.last_contact);
+                return Ok((Returned::Reply { index, known_leader, last_contact, fingerprint: *fingerprint }, answer));
+            }
+        };
+        Ok((returned, Bytes::new()))
+    }
+}

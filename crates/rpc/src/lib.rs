@@ -1,0 +1,58 @@
+//! The seam over the network, and the port on which servers are reached.
+//!
+//! A connection opens with a `greeting` that says what it is for. One for the seam then carries
+//! HTTP/2, with a stream for each `message`: `remote` sends them and `answer` replies. A client
+//! agent's `relay` picks the server, and `hold`s requests through an election.
+
+mod answer;
+mod dial;
+mod greeting;
+mod hold;
+mod listen;
+mod message;
+mod relay;
+mod remote;
+mod sharing;
+mod write_ids;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tribune_model::{Call, Index, Outcome, Query, Request, Response, Result, WriteId};
+use tribune_seam::{Caller, Reply};
+
+pub use dial::Dialer;
+pub use greeting::Purpose;
+pub use hold::hold;
+pub use listen::{Limits, serve};
+pub use message::Sender;
+pub use relay::{KnownServer, Relay};
+pub use remote::{Remote, Uplink};
+pub use write_ids::WriteIds;
+
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Stream for T {}
+
+/// A server, as its port sees it. The first four are those of [`tribune_seam::Cluster`].
+#[async_trait]
+pub trait Handler: Send + Sync + 'static {
+    async fn read(&self, from: Sender, caller: &Caller, query: &Query) -> Result<Reply>;
+
+    async fn watch(
+        &self,
+        from: Sender,
+        caller: &Caller,
+        query: &Query,
+        seen: Index,
+        wait: Duration,
+    ) -> Result<Reply>;
+
+    async fn write(&self, from: Sender, caller: &Caller, id: WriteId, request: &Request) -> Result<Outcome>;
+
+    async fn call(&self, from: Sender, caller: &Caller, call: &Call) -> Result<Response>;
+
+    /// Serves another server's Raft traffic until the stream ends.
+    async fn raft(&self, stream: Box<dyn Stream>);
+}

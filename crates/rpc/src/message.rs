@@ -1,0 +1,126 @@
+//! What goes over one stream, in MessagePack with named fields: a request, and then its result.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tribune_model::{Answer, Call, Error, Index, Outcome, Query, Request, Response, Result, WriteId};
+use tribune_seam::Caller;
+
+pub(crate) const MAX_REQUEST_BYTES: usize = 32 << 20;
+/// More than any of the model's types has.
+const MAX_DEPTH: usize = 64;
+
+/// Which kind of agent sent a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Sender {
+    Client,
+    /// It takes the receiver for the leader. The request goes no further, so it can never circle.
+    Server,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Envelope<'a> {
+    pub from: Sender,
+    pub caller: Cow<'a, Caller>,
+    pub operation: Operation<'a>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Operation<'a> {
+    Read {
+        query: Cow<'a, Query>,
+        /// The index that the caller has seen, and how long to wait for another.
+        block: Option<(Index, Duration)>,
+        /// The answer that the sender holds, which need not be sent again.
+        held: Option<Fingerprint>,
+    },
+    Write(WriteId, Cow<'a, Request>),
+    Call(Cow<'a, Call>),
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Returned {
+    /// The encoded answer follows, unless it is the one held.
+    Reply { index: Index, known_leader: bool, last_contact: Duration, fingerprint: Fingerprint },
+    Outcome(Outcome),
+    Response(Response),
+}
+
+/// Of the content, since an index can recur after a restore.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Fingerprint(u128);
+
+/// An answer as it is sent, made once for all the agents that ask.
+pub(crate) struct Encoded {
+    pub bytes: Bytes,
+    pub fingerprint: Fingerprint,
+}
+
+impl Encoded {
+    pub fn of(answer: &Answer) -> Result<Self> {
+        let bytes = encode(answer)?;
+        let digest = Sha256::digest(&bytes);
+        let fingerprint = digest.iter().fold(0, |sum, byte| sum << 8 | u128::from(*byte));
+        Ok(Self { bytes, fingerprint: Fingerprint(fingerprint) })
+    }
+}
+
+pub(crate) fn encode(value: &impl Serialize) -> Result<Bytes> {
+    let bytes = rmp_serde::to_vec_named(value);
+    let bytes = bytes.map_err(|error| Error::Failed(format!("Cannot encode an RPC: {error}")))?;
+    Ok(bytes.into_boxed_slice().into())
+}
+
+/// Reads one value, and leaves `bytes` at what follows it.
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &mut &[u8]) -> Result<T> {
+    let mut decoder = rmp_serde::Deserializer::new(bytes);
+    decoder.set_max_depth(MAX_DEPTH);
+    T::deserialize(&mut decoder).map_err(|error| {
+        Error::Failed(format!("Cannot decode an RPC: {error:.200}; upgrade servers before clients"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use tribune_model::{KvOp, KvVerb};
+
+    use super::*;
+
+    type Sample = (Vec<Envelope<'static>>, Vec<Result<Returned>>, Answer);
+
+    fn sample() -> Sample {
+        let id = WriteId { origin: 1, sequence: 3, oldest_open: 2 };
+        let (wait, fingerprint) = (Duration::from_secs(5), Fingerprint(u128::MAX));
+        let query = Cow::Owned(Query::Tree("a/".into()));
+        let operations = [
+            Operation::Read { query, block: Some((9, wait)), held: Some(fingerprint) },
+            Operation::Write(id, Cow::Owned(Request::Kv(KvOp::new(KvVerb::Set, "a")))),
+            Operation::Call(Cow::Owned(Call::RenewSession("s".into()))),
+        ];
+        let envelope = |operation| Envelope { from: Sender::Client, caller: Cow::default(), operation };
+        let results = vec![
+            Ok(Returned::Reply { index: 9, known_leader: true, last_contact: wait, fingerprint }),
+            Ok(Returned::Outcome(Outcome::Declined)),
+            Ok(Returned::Response(Response::Session(None))),
+            Err(Error::NoLeader),
+        ];
+        (operations.map(envelope).into(), results, Answer::Keys(vec!["a/b".into()]))
+    }
+
+    #[test]
+    fn messages_of_version_1_stay_readable() {
+        let fixture = include_bytes!("../fixtures/messages-1.bin");
+        assert_eq!(decode::<Sample>(&mut &fixture[..]).unwrap(), sample());
+        assert_eq!(decode::<Sample>(&mut &encode(&sample()).unwrap()[..]).unwrap(), sample());
+    }
+
+    #[test]
+    #[ignore = "writes fixtures/messages-new.bin: run it when the version changes"]
+    fn write_fixture() {
+        std::fs::write("fixtures/messages-new.bin", encode(&sample()).unwrap()).unwrap();
+    }
+}

@@ -1,0 +1,134 @@
+//! The seam on a client agent: each request goes to a server, and to another if that one fails.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tribune_model::{Call, Error, Index, Outcome, Query, Request, Response, Result};
+use tribune_seam::{Caller, Cluster, Reply};
+
+use crate::{Dialer, Remote, Sender, Uplink, WriteIds, hold};
+
+/// How long a server that failed a request is passed over.
+const PENALTY: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KnownServer {
+    pub address: SocketAddr,
+    /// A server that gossip takes for dead is tried only if all are.
+    pub alive: bool,
+}
+
+pub struct Relay {
+    uplink: Uplink,
+    servers: Mutex<Servers>,
+    write_ids: WriteIds,
+    patience: Duration,
+}
+
+#[derive(Default)]
+struct Servers {
+    known: Vec<KnownServer>,
+    failed_at: HashMap<SocketAddr, Instant>,
+    /// Gives each agent its own order of preference, which spreads agents evenly over the servers
+    /// and brings them back to one that has restarted.
+    ranks: RandomState,
+}
+
+impl Servers {
+    fn best(&self, now: Instant) -> Option<SocketAddr> {
+        let order = |server: &&KnownServer| {
+            let failed_at = self.failed_at.get(&server.address).filter(|at| now - **at < PENALTY);
+            (!server.alive, failed_at, self.ranks.hash_one(server.address))
+        };
+        self.known.iter().min_by_key(order).map(|server| server.address)
+    }
+}
+
+impl Relay {
+    pub fn new(dialer: Dialer, hold_timeout: Duration, request_timeout: Duration) -> Self {
+        Self {
+            uplink: Uplink::new(dialer, Sender::Client, request_timeout),
+            servers: Mutex::default(),
+            write_ids: WriteIds::default(),
+            patience: hold_timeout,
+        }
+    }
+
+    pub fn set_servers(&self, known: Vec<KnownServer>) {
+        let mut servers = self.servers.lock();
+        servers.failed_at.retain(|address, _| known.iter().any(|it| it.address == *address));
+        servers.known = known;
+    }
+
+    pub fn live_servers(&self) -> usize {
+        self.servers.lock().known.iter().filter(|server| server.alive).count()
+    }
+
+    async fn relay<T, F>(&self, send: impl Fn(Arc<Remote>) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let attempt = || async {
+            let Some(address) = self.servers.lock().best(Instant::now()) else {
+                return Err(Error::Failed(
+                    "No known Consul servers: give this agent a retry_join, or run `tribune join`".into(),
+                ));
+            };
+            let result = send(self.uplink.to(address)).await;
+            if result.as_ref().is_err_and(Error::is_transient) {
+                self.servers.lock().failed_at.insert(address, Instant::now());
+            }
+            result
+        };
+        hold(self.patience, attempt).await
+    }
+}
+
+#[async_trait]
+impl Cluster for Relay {
+    async fn read(&self, caller: &Caller, query: &Query) -> Result<Reply> {
+        self.relay(|server| async move { server.read(caller, query).await }).await
+    }
+
+    async fn watch(&self, caller: &Caller, query: &Query, seen: Index, wait: Duration) -> Result<Reply> {
+        let deadline = Instant::now() + wait;
+        self.relay(|server| async move { server.watch(caller, query, seen, deadline).await }).await
+    }
+
+    async fn write(&self, caller: &Caller, request: Request) -> Result<Outcome> {
+        let open = self.write_ids.open();
+        let (id, request) = (open.id, &request);
+        self.relay(|server| async move { server.write(caller, id, request).await }).await
+    }
+
+    async fn call(&self, caller: &Caller, call: Call) -> Result<Response> {
+        let call = &call;
+        self.relay(|server| async move { server.call(caller, call).await }).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn live_servers_take_turns_as_they_fail_and_the_first_choice_returns() {
+        let server = |port, alive| KnownServer { address: ([127, 0, 0, 1], port).into(), alive };
+        let known = vec![server(1, true), server(2, true), server(3, false)];
+        let (mut servers, start) = (Servers { known, ..Servers::default() }, Instant::now());
+        let mut fail = |second| {
+            let now = start + Duration::from_secs(second);
+            let chosen = servers.best(now).unwrap();
+            servers.failed_at.insert(chosen, now);
+            chosen.port()
+        };
+        let [first, second, third, much_later] = [1, 2, 3, 1000].map(&mut fail);
+        assert_eq!([first + second, third, much_later], [3, first, first]);
+    }
+}
