@@ -1,41 +1,35 @@
 //! User events: which apply to this agent, and the last few that did.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use regex::{Regex, RegexBuilder};
-use tokio::sync::watch;
 use tribune_model::{Error, Result, Service, UserEvent};
+use tribune_seam::Local;
+
+use crate::Agent;
 
 const KEPT_EVENTS: usize = 256;
 /// An event must fit in a gossip packet.
 const MAX_EVENT_BYTES: usize = 512;
 const MAX_REGEX_BYTES: usize = 256 * 1024;
 
-#[derive(Default)]
-pub(crate) struct EventLog {
-    pub recent: watch::Sender<Vec<Arc<UserEvent>>>,
-    clock: AtomicU64,
+/// Checks an event that is about to be fired, and gives it its ID.
+pub fn prepare_event(event: UserEvent) -> Result<UserEvent> {
+    Audience::of(&event)?;
+    Ok(UserEvent { id: uuid::Uuid::new_v4().to_string(), version: 1, ..event })
 }
 
-impl EventLog {
-    pub fn fire<'a>(
-        &self,
-        mut event: UserEvent,
-        node: &str,
-        services: impl Iterator<Item = &'a Service>,
-    ) -> Result<UserEvent> {
-        let audience = Audience::of(&event)?;
-        event.id = uuid::Uuid::new_v4().to_string();
-        event.version = 1;
-        if audience.includes(node, services) {
-            self.recent.send_modify(|recent| {
-                let lamport_time = self.clock.fetch_add(1, Ordering::Relaxed) + 1;
-                recent.push(Arc::new(UserEvent { lamport_time, ..event.clone() }));
+impl Agent {
+    /// Keeps an event that gossip has brought, if it applies to this agent.
+    pub fn deliver(&self, event: UserEvent) {
+        let (node, services) = (self.0.state.lock().node.name.clone(), self.services());
+        let applies = |audience: Audience| audience.includes(&node, services.iter().map(AsRef::as_ref));
+        if Audience::of(&event).is_ok_and(applies) {
+            self.0.events.send_modify(|recent| {
+                recent.push(Arc::new(event));
                 recent.drain(..recent.len().saturating_sub(KEPT_EVENTS));
             });
         }
-        Ok(event)
     }
 }
 

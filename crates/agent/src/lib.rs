@@ -24,8 +24,10 @@ use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use tribune_checks::Prober;
-use tribune_model::{CheckSpec, Node, Result, ServiceSpec};
+use tribune_model::{CheckSpec, Node, Result, ServiceSpec, UserEvent};
 use tribune_seam::Cluster;
+
+pub use events::prepare_event;
 
 /// All of it can change on reload.
 #[derive(Clone, Debug)]
@@ -68,7 +70,8 @@ struct Inner {
     service_changes: watch::Sender<()>,
     /// Ticks when a check's status changes, or a service or check comes or goes.
     status_changes: watch::Sender<()>,
-    events: events::EventLog,
+    /// The latest events that applied to this agent, oldest first.
+    events: watch::Sender<Vec<Arc<UserEvent>>>,
     disk: Option<disk::Disk>,
     cluster: Arc<dyn Cluster>,
     prober: Prober,
@@ -94,7 +97,7 @@ impl Agent {
             unsaved_results: Notify::new(),
             service_changes: watch::Sender::default(),
             status_changes: watch::Sender::default(),
-            events: events::EventLog::default(),
+            events: watch::Sender::default(),
             disk,
             cluster,
             prober,

@@ -91,13 +91,8 @@ impl Local for Agent {
         self.0.edit(move |edit| edit.set_maintenance(service_id.as_deref(), reason)).await
     }
 
-    async fn fire_event(&self, event: UserEvent) -> Result<UserEvent> {
-        let node = self.0.state.lock().node.name.clone();
-        self.0.events.fire(event, &node, self.services().iter().map(AsRef::as_ref))
-    }
-
     fn events(&self) -> watch::Receiver<Vec<Arc<UserEvent>>> {
-        self.0.events.recent.subscribe()
+        self.0.events.subscribe()
     }
 }
 

@@ -124,6 +124,11 @@ impl Consensus {
         self.unless_stopped(async { leading.await.map_err(|_| Error::gone()) }).await
     }
 
+    /// How often a leader calls on each follower when there is nothing to send.
+    pub fn heartbeat_interval(&self) -> Duration {
+        self.0.local.timing.heartbeat
+    }
+
     pub fn raft_id(&self) -> RaftId {
         self.0.local.id
     }

@@ -1,12 +1,10 @@
 //! Request bodies, within their limits.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
-use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tribune_gostyle::json::{self, Unknown};
 use tribune_model::{Error, Result};
@@ -17,7 +15,6 @@ const READ_TIMEOUT: Duration = Duration::from_secs(120);
 /// An oversized body is read this far past its limit: many clients see no reply until they have
 /// finished sending.
 const DRAINED_BYTES: usize = 8 << 20;
-const MAX_WARNINGS: usize = 256;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Limit {
@@ -52,7 +49,7 @@ impl Exchange {
     pub fn decode_leniently<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T> {
         decode(body, Unknown::Refuse).or_else(|unknown_field| {
             let value = decode(body, Unknown::Ignore)?;
-            self.api.ignored_fields.warn_once(format!("{:.300}", unknown_field.to_string()));
+            self.api.warnings.once(format!("a request has a field that has no effect, as in Consul: {:.300}", unknown_field.to_string()));
             Ok(value)
         })
     }
@@ -85,17 +82,4 @@ async fn read(mut body: Incoming, limit: Limit, drained: usize) -> Result<Bytes>
 fn decode<T: DeserializeOwned>(body: &[u8], unknown: Unknown) -> Result<T> {
     json::from_slice(body, unknown)
         .map_err(|error| Error::Invalid(format!("Request decode failed: {error}")))
-}
-
-/// The warnings already given about fields and parameters that were skipped.
-#[derive(Default)]
-pub(crate) struct IgnoredFields(Mutex<HashSet<String>>);
-
-impl IgnoredFields {
-    pub fn warn_once(&self, detail: String) {
-        let mut given = self.0.lock();
-        if given.len() < MAX_WARNINGS && given.insert(detail.clone()) {
-            tracing::warn!(detail, "a request has a field or parameter that has no effect");
-        }
-    }
 }

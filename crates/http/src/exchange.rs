@@ -65,6 +65,13 @@ impl Exchange {
         }
     }
 
+    /// For what gossip carries. Servers check the rest.
+    pub fn require_own_datacenter(&self) -> Result<()> {
+        let own = &self.backend().datacenter;
+        let other = self.caller.datacenter.as_ref().filter(|name| !name.eq_ignore_ascii_case(own));
+        other.map_or(Ok(()), |other| Err(Error::UnknownDatacenter(other.clone())))
+    }
+
     pub fn header(&self, name: &str) -> &str {
         header(&self.headers, name)
     }

@@ -75,7 +75,7 @@ async fn dispatch(
     }
     route.record(action, started.elapsed());
     match &handled {
-        Err(error @ (Error::Failed(_) | Error::NoLeader)) => {
+        Err(error @ (Error::Failed(_) | Error::NoLeader | Error::Interrupted(_))) => {
             tracing::error!(%method, path = uri.path(), %error, "request failed");
         }
         Err(error) => tracing::debug!(%method, path = uri.path(), %error, "request refused"),

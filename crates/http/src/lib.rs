@@ -13,7 +13,9 @@ mod params;
 mod read;
 mod response;
 mod routes;
+mod connection;
 mod views;
+mod warnings;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,7 +23,7 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use http::HeaderMap;
 use ipnet::IpNet;
-use tribune_seam::{Cluster, Control, Diagnostics, Local};
+use tribune_seam::{Cluster, Control, Diagnostics, Local, Peers};
 
 pub use listen::Listener;
 
@@ -29,6 +31,7 @@ pub use listen::Listener;
 pub struct Backend {
     pub cluster: Arc<dyn Cluster>,
     pub local: Arc<dyn Local>,
+    pub peers: Arc<dyn Peers>,
     pub control: Arc<dyn Control>,
     pub diagnostics: Arc<dyn Diagnostics>,
     pub datacenter: String,
@@ -69,7 +72,7 @@ struct Inner {
     settings: ArcSwap<Settings>,
     routes: routes::Routes,
     clients: listen::Clients,
-    ignored_fields: body::IgnoredFields,
+    warnings: warnings::Warnings,
 }
 
 impl Api {
@@ -79,7 +82,7 @@ impl Api {
             settings: ArcSwap::from_pointee(settings),
             routes: routes::Routes::default(),
             clients: listen::Clients::default(),
-            ignored_fields: body::IgnoredFields::default(),
+            warnings: warnings::Warnings::default(),
         }))
     }
 

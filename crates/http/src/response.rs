@@ -136,14 +136,9 @@ pub(crate) fn error(error: Error) -> Response {
         Error::NotFound(_) => StatusCode::NOT_FOUND,
         Error::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
         Error::Unsupported(_) => StatusCode::NOT_IMPLEMENTED,
-        Error::Rejected(_) | Error::UnknownDatacenter(_) | Error::NoLeader | Error::Failed(_) => {
+        Error::Rejected(_) | Error::UnknownDatacenter(_) | Error::NoLeader | Error::Interrupted(_) | Error::Failed(_) => {
             StatusCode::INTERNAL_SERVER_ERROR
         }
     };
     text(status, error.to_string())
-}
-
-/// For a result of the wrong kind, which only a server of another version could give.
-pub(crate) fn unexpected() -> Error {
-    Error::Failed("The server gave a result of the wrong kind".into())
 }

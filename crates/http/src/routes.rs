@@ -9,7 +9,7 @@ use http::Method;
 use metrics::Histogram;
 
 use crate::endpoints::{
-    absent, agent, catalog, checks, coordinate, event, health, host, kv, operator, query, services,
+    absent, agent, autopilot, members, catalog, checks, coordinate, event, health, host, kv, operator, query, services,
     session, status, txn,
 };
 use crate::exchange::Exchange;
@@ -72,7 +72,9 @@ impl Default for Routes {
             "/v1/agent/self" => GET agent::describe;
             "/v1/agent/host" => GET host::describe;
             "/v1/agent/version" => GET agent::version;
-            "/v1/agent/members" => GET agent::members;
+            "/v1/agent/members" => GET members::list;
+            "/v1/agent/join/*" => PUT members::join;
+            "/v1/agent/force-leave/*" => PUT members::force_leave;
             "/v1/agent/maintenance" => PUT agent::maintenance;
             "/v1/agent/reload" => PUT agent::reload;
             "/v1/agent/leave" => PUT agent::leave;
@@ -95,6 +97,14 @@ impl Default for Routes {
             "/v1/status/leader" => GET status::leader;
             "/v1/status/peers" => GET status::peers;
             "/v1/operator/raft/configuration" => GET operator::raft_configuration;
+            "/v1/operator/raft/peer" => DELETE operator::remove_peer;
+            "/v1/operator/raft/transfer-leader" => POST operator::transfer_leader;
+            "/v1/operator/usage" => GET operator::usage;
+            "/v1/operator/autopilot/configuration" => GET autopilot::configuration, PUT autopilot::configure;
+            "/v1/operator/autopilot/health" => GET autopilot::health;
+            "/v1/operator/autopilot/state" => GET autopilot::state;
+            "/v1/operator/keyring" =>
+                GET members::list_keys, POST members::install_key, PUT members::use_key, DELETE members::remove_key;
             "/v1/connect/ca/roots" => GET operator::ca_roots;
             "/v1/agent/connect/ca/roots" => GET operator::ca_roots;
             "/" => GET agent::front_page;
@@ -111,8 +121,6 @@ impl Default for Routes {
             "/v1/health/ingress/*" => GET absent::mesh;
             "/v1/peering*" => GET|POST|DELETE absent::peering;
             "/v1/exported-services" => GET absent::peering;
-            "/v1/agent/join/*" => PUT absent::other;
-            "/v1/agent/force-leave/*" => PUT absent::other;
             "/v1/agent/metrics/stream" => GET absent::other;
             "/v1/operator/*" => GET|PUT|POST|DELETE absent::other;
             "/v1/snapshot" => GET|PUT absent::other;

@@ -9,6 +9,11 @@ use crate::{Blob, Coordinate, Meta};
 /// Figures for `info`, by subsystem.
 pub type Stats = BTreeMap<String, BTreeMap<String, String>>;
 
+/// One subsystem's part of [`Stats`].
+pub fn figures<const N: usize>(named: [(&str, String); N]) -> BTreeMap<String, String> {
+    named.map(|(name, value)| (name.to_owned(), value)).into()
+}
+
 /// The body of `/v1/agent/self`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]

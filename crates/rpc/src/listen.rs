@@ -9,12 +9,11 @@ use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
-use tribune_tls::Tls;
+use tribune_tls::{HANDSHAKE_BYTE, Tls};
 
 use crate::answer::Answerer;
 use crate::{Handler, Purpose, Stream, greeting};
 
-const TLS_HANDSHAKE: u8 = 0x16;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 /// A refusal is logged once in this long, as are this many different ones.
 const WARNING_PERIOD: Duration = Duration::from_secs(60);
@@ -95,21 +94,19 @@ impl Port {
     async fn admit(&self, tcp: TcpStream) -> Result<(Box<dyn Stream>, Purpose), Option<String>> {
         let mut first = [0];
         tcp.set_nodelay(true).and(tcp.peek(&mut first).await).map_err(|_| None)?;
-        let (mut stream, role): (Box<dyn Stream>, _) = if first == [TLS_HANDSHAKE] {
+        let (mut stream, role): (Box<dyn Stream>, _) = if first == [HANDSHAKE_BYTE] {
             let (stream, role) = self.tls.accept_rpc(tcp).await.map_err(|error| error.to_string())?;
-            (Box::new(stream), Some(role))
+            (Box::new(stream), Ok(role))
         } else {
-            (Box::new(tcp), None)
+            (Box::new(tcp), self.tls.accept_plain_rpc())
         };
         let wanted = greeting::receive(&mut stream, &self.datacenter).await.map_err(|_| None)?;
-        let verdict = wanted.and_then(|purpose| match (purpose, role) {
-            (_, None) if self.tls.requires_incoming_tls() => Err(
-                "the caller does not use TLS, which verify_incoming requires: give it a ca_file, a \
-                 certificate and verify_outgoing"
-                    .into(),
-            ),
-            (Purpose::Raft, Some(role)) if !role.may_act_as_server() => Err(role.refusal()),
-            _ => Ok(purpose),
+        let verdict = wanted.and_then(|purpose| {
+            let role = role.map_err(|error| error.to_string())?;
+            match (purpose, role.why_not_a_server()) {
+                (Purpose::Raft, Some(reason)) => Err(reason.to_owned()),
+                _ => Ok(purpose),
+            }
         });
         let replied = greeting::reply(&mut stream, verdict.as_ref().err().map_or("", String::as_str)).await;
         let purpose = verdict?;

@@ -3,48 +3,36 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
-use tribune_model::{
-    Call, Error, Index, Outcome, Query, RaftConfiguration, RaftServer, Request, Response, Result,
-};
-use tribune_seam::{Caller, Cluster, Freshness, Reply};
+use tokio::time::{Instant, timeout_at};
+use tribune_model::{Call, Index, Outcome, Query, Request, Response, Result, WriteId};
+use tribune_seam::{Caller, Freshness, Reply};
 use tribune_store::{Admission, Change, admit, admit_txn};
 
 use crate::cache::Entry;
 use crate::timing::Timing;
 use crate::{Server, consensus_error, new_id};
 
-#[async_trait]
-impl Cluster for Server {
-    async fn read(&self, caller: &Caller, query: &Query) -> Result<Reply> {
-        self.prepare_read(caller).await?;
+impl Server {
+    pub(crate) fn read_now(&self, query: &Query) -> Result<Reply> {
         let (entry, reused) = self.lookup(query)?;
         Ok(self.reply(&entry, reused))
     }
 
-    async fn watch(
-        &self,
-        caller: &Caller,
-        query: &Query,
-        seen: Index,
-        wait: Duration,
-    ) -> Result<Reply> {
-        self.prepare_read(caller).await?;
-        let (known, reused) = self.lookup(query)?;
-        if known.index > seen && !known.same_at.contains(&seen) {
-            return Ok(self.reply(&known, reused));
-        }
-        if let Ok(changed) = tokio::time::timeout(wait, self.next_answer(query, seen, known)).await
-        {
-            changed?;
-        }
-        // The wait may have outlasted this server's leadership.
-        self.read(caller, query).await
+    pub(crate) async fn read_here(&self, caller: &Caller, query: &Query) -> Result<Reply> {
+        self.confirm_freshness(caller).await?;
+        self.read_now(query)
     }
 
-    async fn write(&self, caller: &Caller, mut request: Request) -> Result<Outcome> {
-        self.check_datacenter(caller)?;
-        self.await_leadership().await?;
+    pub(crate) async fn watch_here(&self, caller: &Caller, query: &Query, seen: Index, deadline: Instant) -> Result<Reply> {
+        let (known, _) = self.lookup(query)?;
+        let has_news = known.index > seen && !known.same_at.contains(&seen);
+        if !has_news && let Ok(changed) = timeout_at(deadline, self.next_answer(query, seen, known)).await {
+            changed?;
+        }
+        self.read_here(caller, query).await
+    }
+
+    pub(crate) async fn write_here(&self, id: Option<WriteId>, mut request: Request) -> Result<Outcome> {
         let _timing = Timing::of(&request);
         admit(&mut request, &self.admission())?;
         if let Request::Txn(ops) = &mut request
@@ -52,50 +40,44 @@ impl Cluster for Server {
         {
             return Ok(Outcome::Txn(Err(faults)));
         }
-        self.commit(Change::Request(request)).await
+        self.commit(id, Change::Request(request)).await
     }
 
-    async fn call(&self, caller: &Caller, call: Call) -> Result<Response> {
-        self.check_datacenter(caller)?;
+    pub(crate) async fn call_here(&self, caller: &Caller, call: &Call) -> Result<Response> {
+        self.confirm_freshness(caller).await?;
+        let state = || self.published.state.load();
         Ok(match call {
             Call::RenewSession(id) => {
-                self.await_leadership().await?;
-                let session = self.published.state.load().session(&id).cloned();
+                let session = state().session(id).cloned();
                 let timers = &self.published.session_timers;
                 Response::Session(session.filter(|session| timers.renew(session)))
             }
-            Call::ReadTxn(mut ops) => {
-                self.prepare_read(caller).await?;
+            Call::ReadTxn(ops) => {
+                let mut ops = ops.clone();
                 let admitted = admit_txn(&mut ops, &self.admission());
-                Response::Txn(admitted.and_then(|()| self.published.state.load().evaluate(ops)))
+                Response::Txn(admitted.and_then(|()| state().evaluate(ops)))
             }
             Call::RaftConfiguration => Response::Raft(self.raft_configuration()),
+            Call::RemoveServer(server) => self.remove_server(server).await?,
+            Call::TransferLeadership(to) => self.transfer_leadership(to.as_deref()).await?,
+            Call::AutopilotConfig => Response::AutopilotConfig(self.autopilot_config()),
+            Call::ClusterHealth => Response::ClusterHealth(self.cluster_health()?),
+            Call::Usage => Response::Usage(state().usage()),
+            Call::Standing => Response::Standing(self.standing()),
         })
     }
-}
 
-impl Server {
-    fn check_datacenter(&self, caller: &Caller) -> Result<()> {
-        match &caller.datacenter {
-            Some(other) if !other.eq_ignore_ascii_case(&self.settings.datacenter) => {
-                Err(Error::UnknownDatacenter(other.clone()))
-            }
-            _ => Ok(()),
+    async fn confirm_freshness(&self, caller: &Caller) -> Result<()> {
+        match caller.freshness {
+            // Boxed, because a watch keeps its future for minutes.
+            Freshness::Consistent => Box::pin(self.consensus.barrier()).await.map_err(consensus_error),
+            Freshness::Stale { .. } | Freshness::Leader => Ok(()),
         }
     }
 
-    /// Waits until this server's state is as fresh as the caller wants.
-    async fn prepare_read(&self, caller: &Caller) -> Result<()> {
-        self.check_datacenter(caller)?;
-        match caller.freshness {
-            Freshness::Stale { .. } => Ok(()),
-            Freshness::Leader => self.await_leadership().await,
-            Freshness::Consistent => {
-                self.await_leadership().await?;
-                // Boxed so that the other two, which never wait, have a small future.
-                Box::pin(self.consensus.barrier()).await.map_err(consensus_error)
-            }
-        }
+    /// How long this server's copy may have been falling behind.
+    pub(crate) fn last_contact(&self) -> Duration {
+        self.consensus.last_contact().unwrap_or_else(|| self.started.elapsed())
     }
 
     fn lookup(&self, query: &Query) -> Result<(Arc<Entry>, bool)> {
@@ -107,8 +89,8 @@ impl Server {
             index: entry.index,
             shared: entry.shared.clone(),
             reused,
-            known_leader: self.is_leader(),
-            last_contact: Duration::ZERO,
+            known_leader: self.knows_leader(),
+            last_contact: self.last_contact(),
         }
     }
 
@@ -131,25 +113,11 @@ impl Server {
         }
     }
 
-    pub(crate) fn admission(&self) -> Admission<'_> {
+    fn admission(&self) -> Admission<'_> {
         Admission {
             datacenter: &self.settings.datacenter,
             session_ttl_min: self.settings.session_ttl_min,
             new_id,
         }
-    }
-
-    fn raft_configuration(&self) -> RaftConfiguration {
-        let status = self.consensus.status();
-        let servers = status.voters.iter().map(|peer| RaftServer {
-            id: peer.id.clone(),
-            node: peer.name.clone(),
-            address: peer.address.clone(),
-            leader: status.leader.as_ref() == Some(peer),
-            protocol_version: "3".into(),
-            voter: true,
-            last_index: status.last_log_index,
-        });
-        RaftConfiguration { servers: servers.collect(), index: status.membership_index }
     }
 }

@@ -1,27 +1,42 @@
 //! Answers the seam from the replicated store, and does the leader's duties.
+//!
+//! `route` decides whether a request is answered here or by the leader, and `answer` and
+//! `operator` answer it. Servers find each other in the `roster`, and `bootstrap` founds a cluster.
 
 mod answer;
+mod bootstrap;
 mod cache;
 mod leader;
 mod machine;
 mod timing;
+mod operator;
+mod roster;
+mod route;
 mod watchers;
 mod weight;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, SystemTime};
 
 use arc_swap::ArcSwap;
+use tokio::net::TcpListener;
 use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use tribune_consensus::{Consensus, Peer};
-pub use tribune_consensus::{StartError, Storage};
-use tribune_model::{Error, Outcome, Result, Stats};
+use tribune_consensus::{Consensus, Leader, Peer};
+pub use tribune_consensus::{RecoveredPeer, StartError, Storage};
+use tribune_gossip::{Gossip, Tags};
+use tribune_model::{AutopilotConfig, ClusterHealth, Error, Outcome, Result, WriteId};
+use tribune_rpc::{Dialer, Sender, Uplink, WriteIds};
 use tribune_store::{Change, Command, State};
 
-/// How long a request waits for a leader before it fails.
-const LEADER_WAIT: Duration = Duration::from_secs(7);
+pub use roster::{Announced, Roster, follow_roster};
+
+/// How long a leaving server waits to be taken out of Raft.
+const REMOVAL_WAIT: Duration = Duration::from_secs(5);
+const REMOVAL_POLL: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -30,26 +45,46 @@ pub struct Settings {
     pub node_name: String,
     /// Where other agents reach this server.
     pub address: SocketAddr,
+    pub bootstrap: Bootstrap,
+    /// The servers to keep, from `peers.json`, after a loss of quorum.
+    pub recover: Option<Vec<RecoveredPeer>>,
+    /// Applies until an operator sets another through the API.
+    pub autopilot: AutopilotConfig,
     pub session_ttl_min: Duration,
     pub snapshot_threshold: u64,
     pub trailing_logs: u64,
     pub raft_multiplier: u32,
-    /// `None` if the mesh is off, and no certificate authority is wanted.
-    pub mesh: Option<MeshSettings>,
+    /// How long a request waits for a leader.
+    pub hold_timeout: Duration,
+    pub request_timeout: Duration,
+    pub limits: tribune_rpc::Limits,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct MeshSettings {
-    /// Names the trust domain of a new authority. Random if not given.
-    pub cluster_id: Option<String>,
+/// When a server that belongs to no cluster founds one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bootstrap {
+    Never,
+    Alone,
+    /// Once this many servers have found each other.
+    Expect(usize),
 }
 
 pub struct Server {
     settings: Settings,
     consensus: Consensus,
-    leadership: watch::Receiver<Option<u64>>,
+    leader: watch::Receiver<Option<Leader>>,
     published: Arc<Published>,
     cache: cache::ReplyCache,
+    roster: watch::Sender<Roster>,
+    dialer: Dialer,
+    /// To the leader, while that is another server.
+    uplink: Uplink,
+    write_ids: WriteIds,
+    /// Set once this server has been a voter with nothing left to apply.
+    caught_up: AtomicBool,
+    started: Instant,
+    /// Autopilot's latest view, while this server leads.
+    health: watch::Sender<Option<ClusterHealth>>,
     /// Set once a leader has done what its term starts with.
     established: watch::Sender<bool>,
     stop: CancellationToken,
@@ -64,39 +99,87 @@ struct Published {
 }
 
 impl Server {
-    pub async fn start(settings: Settings, storage: Storage) -> Result<Arc<Self>, StartError> {
-        let published = Arc::new(Published::default());
+    /// Opens the log. Other agents hear of the server through its [`Self::tags`], after which it
+    /// can [`Self::serve`] them.
+    pub async fn start(settings: Settings, storage: Storage, dialer: Dialer) -> Result<Arc<Self>, StartError> {
+        let (published, roster) = (Arc::new(Published::default()), watch::Sender::default());
+        let this = Peer {
+            id: settings.node_id.clone(),
+            name: settings.node_name.clone(),
+            address: settings.address.to_string(),
+        };
         let options = tribune_consensus::Options {
-            this: Peer {
-                id: settings.node_id.clone(),
-                name: settings.node_name.clone(),
-                address: settings.address.to_string(),
-            },
+            this: this.clone(),
             storage,
+            transport: Arc::new(roster::RaftDialer { dialer: dialer.clone(), roster: roster.subscribe() }),
             snapshot_threshold: settings.snapshot_threshold,
             trailing_logs: settings.trailing_logs,
             raft_multiplier: settings.raft_multiplier,
-            transport: Arc::new(tribune_consensus::NoTransport),
-            recover: None,
+            recover: settings.recover.clone(),
         };
-        let this = options.this.clone();
         let machine = Box::new(machine::StoreMachine::new(published.clone()));
         let consensus = Consensus::start(options, machine).await?;
-        if !consensus.has_state() {
-            let alone = consensus.bootstrap([(consensus.raft_id(), this)].into()).await;
-            alone.map_err(|error| StartError::Failed(error.to_string()))?;
+        if settings.bootstrap == Bootstrap::Alone && !consensus.has_state() {
+            let founded = consensus.bootstrap([(consensus.raft_id(), this)].into()).await;
+            founded.map_err(|error| StartError::Failed(error.to_string()))?;
         }
-        let server = Arc::new(Self {
-            settings,
-            leadership: consensus.leadership(),
+        Ok(Arc::new(Self {
+            leader: consensus.leader(),
             consensus,
             published,
             cache: cache::ReplyCache::default(),
+            roster,
+            uplink: Uplink::new(dialer.clone(), Sender::Server, settings.request_timeout),
+            dialer,
+            write_ids: WriteIds::default(),
+            caught_up: AtomicBool::new(false),
+            started: Instant::now(),
+            health: watch::Sender::new(None),
             established: watch::Sender::new(false),
             stop: CancellationToken::new(),
-        });
-        tokio::spawn(server.stop.clone().run_until_cancelled_owned(leader::serve(server.clone())));
-        Ok(server)
+            settings,
+        }))
+    }
+
+    /// What gossip must say of this agent, for others to know it as a server.
+    pub fn tags(&self) -> Tags {
+        roster::tags(&self.settings, self.consensus.raft_id())
+    }
+
+    pub fn serve(self: &Arc<Self>, gossip: Gossip, listener: TcpListener) {
+        let Settings { datacenter, limits, .. } = self.settings.clone();
+        let port = tribune_rpc::serve(listener, self.clone(), datacenter, self.dialer.tls.clone(), limits);
+        // Apart from the duties, so that none of them can delay an election.
+        tokio::spawn(self.stop.clone().run_until_cancelled_owned(port));
+        let server = self.clone();
+        tokio::spawn(self.stop.clone().run_until_cancelled_owned(async move {
+            tokio::join!(
+                follow_roster(gossip.members(), |roster| drop(server.roster.send_replace(roster))),
+                bootstrap::found_cluster(&server),
+                leader::serve(&server, &gossip),
+            )
+        }));
+    }
+
+    /// Whether this server is the only voter, and so needs nobody else to lead.
+    pub fn is_alone(&self) -> bool {
+        let members = self.consensus.status().members;
+        let voters = members.iter().filter(|member| member.voter);
+        voters.map(|voter| voter.raft_id).eq([self.consensus.raft_id()])
+    }
+
+    pub fn knows_leader(&self) -> bool {
+        self.leader.borrow().is_some()
+    }
+
+    /// Resolves whenever another server comes to lead.
+    pub async fn new_leader(&self) {
+        let mut leader = self.leader.clone();
+        let last = leader.borrow_and_update().as_ref().map(|leader| leader.term);
+        let is_new = |now: &Option<Leader>| now.as_ref().is_some_and(|it| Some(it.term) != last);
+        if leader.wait_for(is_new).await.is_err() {
+            std::future::pending().await
+        }
     }
 
     /// Resolves once this server leads, and is in the catalog.
@@ -110,58 +193,45 @@ impl Server {
         self.consensus.failed().await
     }
 
+    /// Lets another voter lead, so that stopping this server causes no election.
+    pub async fn hand_over(&self) {
+        if self.is_leader() && !self.is_alone()
+            && let Err(error) = self.consensus.transfer_leadership(None).await
+        {
+            tracing::warn!(%error, "failed to hand over leadership");
+        }
+    }
+
+    /// For a server that has left gossip: the leader may need its vote to take it out of Raft.
+    pub async fn await_removal(&self) {
+        let is_listed = async || {
+            let configuration = self.leaders_configuration().await;
+            configuration.is_ok_and(|it| it.servers.iter().any(|it| it.id == self.settings.node_id))
+        };
+        let removed = async {
+            while !self.is_alone() && is_listed().await {
+                sleep(REMOVAL_POLL).await;
+            }
+        };
+        if timeout(REMOVAL_WAIT, removed).await.is_err() {
+            tracing::warn!("this server is leaving, but Raft still lists it as a member");
+        }
+    }
+
     pub async fn shutdown(&self) {
         self.stop.cancel();
         self.consensus.shutdown().await;
     }
 
-    pub fn stats(&self) -> Stats {
-        let status = self.consensus.status();
-        let leader_address = status.leader.map(|leader| leader.address).unwrap_or_default();
-        let consul = [
-            ("acl", "disabled".to_owned()),
-            ("bootstrap", "true".into()),
-            ("known_datacenters", "1".into()),
-            ("leader", self.is_leader().to_string()),
-            ("leader_addr", leader_address),
-            ("server", "true".into()),
-        ];
-        let raft = [
-            ("applied_index", status.applied_index.to_string()),
-            ("commit_index", status.commit_index.to_string()),
-            ("last_log_index", status.last_log_index.to_string()),
-            ("last_snapshot_index", status.last_snapshot_index.to_string()),
-            ("latest_configuration_index", status.membership_index.to_string()),
-            ("num_peers", status.voters.len().saturating_sub(1).to_string()),
-            ("state", status.state.to_string()),
-            ("term", status.term.to_string()),
-        ];
-        let section = |figures: &[(&str, String)]| {
-            figures.iter().map(|(name, value)| (name.to_string(), value.clone())).collect()
-        };
-        Stats::from([("consul".into(), section(&consul)), ("raft".into(), section(&raft))])
-    }
-
     fn is_leader(&self) -> bool {
-        self.leadership.borrow().is_some()
-    }
-
-    async fn await_leadership(&self) -> Result<()> {
-        if self.is_leader() {
-            return Ok(());
-        }
-        let mut leadership = self.leadership.clone();
-        match tokio::time::timeout(LEADER_WAIT, leadership.wait_for(Option::is_some)).await {
-            Ok(Ok(_)) => Ok(()),
-            Ok(Err(_)) | Err(_) => Err(Error::NoLeader),
-        }
+        self.leader.borrow().as_ref().is_some_and(|leader| leader.is_self)
     }
 
     /// Puts a change through the log, and returns what applying it gave.
-    async fn commit(&self, change: Change) -> Result<Outcome> {
+    async fn commit(&self, id: Option<WriteId>, change: Change) -> Result<Outcome> {
         let failed = |error: std::io::Error| Error::Failed(error.to_string());
         let now_ms = u64::try_from(since_epoch().as_millis()).unwrap_or(u64::MAX);
-        let command = Command { now_ms, change }.encode().map_err(failed)?;
+        let command = Command { now_ms, id, change }.encode().map_err(failed)?;
         let outcome = self.consensus.propose(command).await.map_err(consensus_error)?;
         tribune_store::decode_outcome(&outcome).map_err(failed)?
     }
@@ -176,8 +246,11 @@ fn new_id() -> String {
 }
 
 fn consensus_error(error: tribune_consensus::Error) -> Error {
+    use tribune_consensus::Error::{NoLeader, OutcomeUnknown, Rejected, Stopped, TimedOut};
     match error {
-        tribune_consensus::Error::NoLeader => Error::NoLeader,
-        stopped => Error::Failed(stopped.to_string()),
+        NoLeader => Error::NoLeader,
+        OutcomeUnknown | Stopped(_) => Error::Interrupted(error.to_string()),
+        Rejected(reason) => Error::Rejected(reason),
+        TimedOut => Error::Failed(error.to_string()),
     }
 }

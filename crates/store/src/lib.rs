@@ -45,6 +45,11 @@ impl State {
         self.history.index
     }
 
+    /// Whether nothing has ever been written.
+    pub fn is_blank(&self) -> bool {
+        self.history.index == history::History::default().index
+    }
+
     pub fn has_authority(&self) -> bool {
         self.authority.is_some()
     }

@@ -3,7 +3,7 @@
 use futures_util::StreamExt;
 use http::StatusCode;
 use serde_json::json;
-use tribune_model::{Error, Member, Result, VERSION, compile_filter};
+use tribune_model::{Error, Result, VERSION};
 
 use crate::exchange::Exchange;
 use crate::response::{self, Handled, Payload};
@@ -20,27 +20,6 @@ pub async fn describe(x: Exchange) -> Handled {
 
 pub async fn version(x: Exchange) -> Handled {
     x.json(&json!({"SHA": "", "BuildDate": "", "HumanVersion": VERSION, "FIPS": ""}))
-}
-
-pub async fn members(x: Exchange) -> Handled {
-    if !matches!(x.params.text("segment"), "" | "_all") {
-        let reason = "Network segments are a Consul Enterprise feature: leave ?segment out";
-        return Err(Error::Invalid(reason.into()));
-    }
-    let filter = compile_filter(x.params.text("filter"))?;
-    let mut members = x.backend().control.members();
-    if x.params.given("wan").is_some() && x.params.switch("wan")? {
-        members = wan_pool(members, &x.backend().datacenter);
-    }
-    members.retain(|member| filter.matches(member));
-    x.json(&members)
-}
-
-/// With one datacenter, the WAN pool is its own servers.
-fn wan_pool(mut members: Vec<Member>, datacenter: &str) -> Vec<Member> {
-    members.retain(Member::is_server);
-    members.iter_mut().for_each(|server| server.name = format!("{}.{datacenter}", server.name));
-    members
 }
 
 pub async fn maintenance(x: Exchange) -> Handled {

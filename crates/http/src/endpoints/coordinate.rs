@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use http::StatusCode;
 use serde_json::json;
-use tribune_model::{Answer, Member, NodeName, Query, Request};
+use tribune_model::{Error, Answer, Member, NodeName, Query, Request};
 
 use crate::exchange::Exchange;
-use crate::response::{self, Handled, unexpected};
+use crate::response::{self, Handled};
 use crate::views::Shape;
 
 fn disabled() -> Handled {
@@ -40,8 +40,8 @@ pub async fn datacenters(mut x: Exchange) -> Handled {
         return disabled();
     }
     let reply = x.read(&Query::Coordinates(None)).await?;
-    let Answer::Coordinates(all) = reply.answer() else { return Err(unexpected()) };
-    let members = x.backend().control.members().into_iter();
+    let Answer::Coordinates(all) = reply.answer() else { return Err(Error::unexpected()) };
+    let members = x.backend().peers.members().into_iter();
     let servers: HashSet<_> = members.filter(Member::is_server).map(|server| server.name).collect();
     let datacenter = &x.backend().datacenter;
     let coordinates: Vec<_> = (all.iter().filter(|known| servers.contains(&known.node)))

@@ -3,17 +3,14 @@
 use std::sync::Arc;
 
 use tokio::time::{Instant, timeout_at};
-use tribune_model::{Error, Index, UserEvent};
+use tribune_model::{Index, UserEvent};
 
 use crate::body::DEFAULT_LIMIT;
 use crate::exchange::Exchange;
 use crate::response::{self, Handled};
 
 pub async fn fire(mut x: Exchange) -> Handled {
-    let own = &x.backend().datacenter;
-    if let Some(other) = x.caller.datacenter.as_ref().filter(|dc| !dc.eq_ignore_ascii_case(own)) {
-        return Err(Error::UnknownDatacenter(other.clone()));
-    }
+    x.require_own_datacenter()?;
     let event = UserEvent {
         name: x.name("event name")?.into(),
         node_filter: x.params.text("node").into(),
@@ -22,7 +19,7 @@ pub async fn fire(mut x: Exchange) -> Handled {
         payload: x.bytes(DEFAULT_LIMIT).await?.into(),
         ..UserEvent::default()
     };
-    x.json(&x.local().fire_event(event).await?)
+    x.json(&x.backend().peers.fire(event)?)
 }
 
 pub async fn list(x: Exchange) -> Handled {

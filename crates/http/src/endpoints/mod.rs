@@ -2,6 +2,7 @@
 
 pub mod absent;
 pub mod agent;
+pub mod autopilot;
 pub mod catalog;
 pub mod checks;
 pub mod coordinate;
@@ -9,6 +10,7 @@ pub mod event;
 pub mod health;
 pub mod host;
 pub mod kv;
+pub mod members;
 pub mod operator;
 pub mod query;
 pub mod services;

@@ -1,9 +1,10 @@
 //! `/v1/operator`, and the mesh's trust roots.
 
-use tribune_model::{Call, Query, RaftConfiguration, Response, Result};
+use serde_json::json;
+use tribune_model::{Error, ServerRef, Call, Query, RaftConfiguration, Response, Result};
 
 use crate::exchange::Exchange;
-use crate::response::{Handled, unexpected};
+use crate::response::{self, Handled};
 
 pub async fn raft_configuration(mut x: Exchange) -> Handled {
     x.choose_freshness()?;
@@ -13,8 +14,40 @@ pub async fn raft_configuration(mut x: Exchange) -> Handled {
 pub async fn configuration(x: &Exchange) -> Result<RaftConfiguration> {
     match x.call(Call::RaftConfiguration).await? {
         Response::Raft(configuration) => Ok(configuration),
-        _ => Err(unexpected()),
+        _ => Err(Error::unexpected()),
     }
+}
+
+pub async fn remove_peer(x: Exchange) -> Handled {
+    let server = match (x.params.given("id"), x.params.given("address")) {
+        (Some(id), None) => ServerRef::Id(id.into()),
+        (None, Some(address)) => ServerRef::Address(address.into()),
+        _ => {
+            let reason = "Must specify either ?id with the server's ID or ?address with its \
+                          IP:port, and not both";
+            return Err(Error::Invalid(reason.into()));
+        }
+    };
+    x.call(Call::RemoveServer(server)).await?;
+    Ok(response::done())
+}
+
+pub async fn transfer_leader(x: Exchange) -> Handled {
+    x.call(Call::TransferLeadership(x.params.given("id").map(String::from))).await?;
+    x.json(&json!({"Success": true}))
+}
+
+pub async fn usage(mut x: Exchange) -> Handled {
+    x.choose_freshness()?;
+    let Response::Usage(usage) = x.call(Call::Usage).await? else { return Err(Error::unexpected()) };
+    let counts = json!({
+        "Nodes": usage.nodes,
+        "Services": usage.services,
+        "ServiceInstances": usage.service_instances,
+        "ConnectServiceInstances": {},
+        "BillableServiceInstances": usage.service_instances.saturating_sub(usage.server_instances),
+    });
+    x.json(&json!({"Usage": {&x.backend().datacenter: counts}}))
 }
 
 pub async fn ca_roots(x: Exchange) -> Handled {

@@ -8,7 +8,7 @@ use tribune_model::{
 };
 
 use crate::exchange::Exchange;
-use crate::response::{self, Handled, unexpected};
+use crate::response::{self, Handled};
 use crate::views::Shape;
 
 const NOT_FOUND: &str = "Query not found";
@@ -39,7 +39,7 @@ pub async fn create(mut x: Exchange) -> Handled {
     let query = x.lenient_json().await?;
     match x.write(Request::CreateQuery(query)).await? {
         Outcome::Created(id) => x.json(&json!({"ID": id})),
-        _ => Err(unexpected()),
+        _ => Err(Error::unexpected()),
     }
 }
 

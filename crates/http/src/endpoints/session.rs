@@ -12,7 +12,7 @@ use tribune_model::{
 
 use crate::body::DEFAULT_LIMIT;
 use crate::exchange::Exchange;
-use crate::response::{Handled, unexpected};
+use crate::response::{Handled};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
@@ -68,7 +68,7 @@ pub async fn create(mut x: Exchange) -> Handled {
     let session = body.into_session(&x.backend().node_name);
     match x.write(Request::CreateSession(Box::new(session))).await? {
         Outcome::Created(id) => x.json(&json!({"ID": id})),
-        _ => Err(unexpected()),
+        _ => Err(Error::unexpected()),
     }
 }
 
@@ -82,7 +82,7 @@ pub async fn renew(x: Exchange) -> Handled {
     match x.call(Call::RenewSession(id.into())).await? {
         Response::Session(Some(session)) => x.json(&[session]),
         Response::Session(None) => Err(Error::NotFound(format!("Session id '{id}' not found"))),
-        _ => Err(unexpected()),
+        _ => Err(Error::unexpected()),
     }
 }
 

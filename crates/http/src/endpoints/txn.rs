@@ -10,7 +10,7 @@ use tribune_model::{
 
 use crate::body::Limit;
 use crate::exchange::Exchange;
-use crate::response::{self, Handled, unexpected};
+use crate::response::{self, Handled};
 
 /// Clients send every field, with `null` in all but one.
 #[derive(Default, Deserialize)]
@@ -40,13 +40,13 @@ pub async fn apply(mut x: Exchange) -> Handled {
     let ops = operations(x.decode_leniently(&body)?, x.settings.max_value_size)?;
     if ops.iter().any(TxnOp::is_write) {
         let Outcome::Txn(outcome) = x.write(Request::Txn(ops)).await? else {
-            return Err(unexpected());
+            return Err(Error::unexpected());
         };
         return report(&x, outcome);
     }
     x.choose_freshness()?;
     let Response::Txn(outcome) = x.call(Call::ReadTxn(ops)).await? else {
-        return Err(unexpected());
+        return Err(Error::unexpected());
     };
     let mut response = report(&x, outcome)?;
     let headers = response.headers_mut();

@@ -92,7 +92,7 @@ impl SessionTimers {
 pub(super) async fn expire(server: &Server) {
     let timers = &server.published.session_timers;
     let destroy = |id: Arc<str>| async move {
-        match server.commit(Change::Request(Request::DestroySession(id.to_string()))).await {
+        match server.commit(None, Change::Request(Request::DestroySession(id.to_string()))).await {
             Ok(_) => timers.restart(&id, None),
             Err(error) => {
                 tracing::warn!(session = &*id, %error, "failed to end an expired session");

@@ -6,7 +6,7 @@ mod prepared;
 
 use std::sync::Arc;
 
-use tribune_model::{Answer, Error, Index, Query, Result, Session, SessionScope};
+use tribune_model::{Answer, Check, Error, Index, Node, NodeName, Query, Result, Service, Session, SessionScope};
 
 use crate::{State, Topic};
 
@@ -24,6 +24,22 @@ impl State {
         let mut reader = Reader { state: self, topics: Vec::new() };
         let answer = reader.answer(query)?;
         Ok(Reading { answer, index: self.last_change(&reader.topics), topics: reader.topics })
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.catalog.nodes().map(AsRef::as_ref)
+    }
+
+    pub fn node(&self, name: &NodeName) -> Option<&Node> {
+        self.catalog.node(name).map(AsRef::as_ref)
+    }
+
+    pub fn service(&self, node: &NodeName, id: &str) -> Option<&Service> {
+        self.catalog.service(node, id).map(AsRef::as_ref)
+    }
+
+    pub fn check(&self, node: &NodeName, id: &str) -> Option<&Check> {
+        self.catalog.check(node, id).map(AsRef::as_ref)
     }
 
     pub fn session(&self, id: &str) -> Option<&Arc<Session>> {

@@ -6,10 +6,10 @@ use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 use tokio::sync::{mpsc, oneshot, watch};
 use tribune_config::{Config, Listener, ScriptChecks};
-use tribune_model::{AgentIdentity, AgentInfo, Coordinate, Error, Member, Result, VERSION};
+use tribune_model::{AgentIdentity, AgentInfo, Error, Result, VERSION, figures};
 use tribune_seam::{Control, Local};
-use tribune_server::Server;
 
+use super::cluster::Membership;
 use super::settings;
 
 /// Carried out one at a time, by the task that owns the agent.
@@ -23,7 +23,7 @@ pub type Orders = mpsc::Sender<(Order, oneshot::Sender<Result<()>>)>;
 pub struct Controller {
     pub config: watch::Receiver<Config>,
     pub node_id: String,
-    pub server: Arc<Server>,
+    pub membership: Membership,
     pub local: Arc<dyn Local>,
     pub orders: Orders,
 }
@@ -31,18 +31,14 @@ pub struct Controller {
 #[async_trait]
 impl Control for Controller {
     fn describe(&self) -> AgentInfo {
-        let member = self.member();
-        let config = self.config.borrow();
-        let figures = |figures: &[(&str, String)]| {
-            figures.iter().map(|(name, value)| (name.to_string(), value.clone())).collect()
-        };
-        let mut stats = self.server.stats();
+        let (config, gossip) = (self.config.borrow(), &self.membership.gossip);
+        let mut stats = self.membership.stats();
         let counts = [
             ("checks", self.local.checks().len().to_string()),
             ("services", self.local.services().len().to_string()),
         ];
-        stats.insert("agent".into(), figures(&counts));
-        stats.insert("build".into(), figures(&[("version", VERSION.into())]));
+        stats.insert("agent".into(), figures(counts));
+        stats.insert("build".into(), figures([("version", VERSION.into())]));
         AgentInfo {
             config: AgentIdentity {
                 datacenter: config.node.datacenter.clone(),
@@ -50,19 +46,15 @@ impl Control for Controller {
                 node_name: config.node.name.clone(),
                 node_id: self.node_id.clone(),
                 revision: String::new(),
-                server: true,
+                server: config.role.is_server(),
                 version: VERSION.into(),
             },
             debug_config: debug_config(&config, &self.node_id),
-            coord: (!config.server.disable_coordinates).then(Coordinate::origin),
-            member,
+            coord: (!config.server.disable_coordinates).then(|| gossip.coordinate()),
+            member: gossip.local().to_member(),
             stats,
             meta: settings::node(&config, &self.node_id).meta.unwrap_or_default(),
         }
-    }
-
-    fn members(&self) -> Vec<Member> {
-        vec![self.member()]
     }
 
     async fn reload(&self) -> Result<()> {
@@ -80,27 +72,6 @@ impl Controller {
         // If it cannot be sent, dropping `reply` ends the wait below.
         drop(self.orders.send((order, reply)).await);
         result.await.unwrap_or_else(|_| Err(Error::Failed("The agent is shutting down".into())))
-    }
-
-    fn member(&self) -> Member {
-        let node = &self.config.borrow().node;
-        let tags = [
-            ("role", "consul"),
-            ("dc", &node.datacenter),
-            ("id", &self.node_id),
-            ("build", VERSION),
-            ("port", &node.server_port.to_string()),
-            ("segment", ""),
-            ("vsn", "2"),
-        ];
-        Member {
-            name: node.name.clone(),
-            addr: node.address.to_string(),
-            port: node.gossip_port,
-            tags: tags.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect(),
-            status: Member::ALIVE,
-            ..Member::default()
-        }
     }
 }
 
@@ -133,13 +104,14 @@ fn debug_config(config: &Config, node_id: &str) -> Map<String, Value> {
         "GRPCTLSPort": -1,
         "HTTPAddrs": http_addresses.collect::<Vec<_>>(),
         "HTTPPort": http_port.unwrap_or(-1),
-        "HTTPSPort": -1,
+        "HTTPSAddrs": listeners.https.iter().map(|address| format!("tcp://{address}")).collect::<Vec<_>>(),
+        "HTTPSPort": listeners.https.first().map_or(-1, |address| i32::from(address.port())),
         "NodeID": node_id,
         "NodeMeta": node.meta,
         "NodeName": node.name,
         "PrimaryDatacenter": node.datacenter,
         "SerfPortLAN": node.gossip_port,
-        "ServerMode": true,
+        "ServerMode": config.role.is_server(),
         "ServerPort": node.server_port,
         "TaggedAddresses": node.tagged_addresses,
         "Version": VERSION,

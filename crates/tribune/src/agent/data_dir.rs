@@ -40,6 +40,15 @@ impl DataDir {
         self.path.join("raft")
     }
 
+    /// Where Consul's instructions say to put it.
+    pub fn peers_file(&self) -> PathBuf {
+        self.raft().join("peers.json")
+    }
+
+    pub fn gossip(&self) -> PathBuf {
+        self.path.join("serf")
+    }
+
     pub fn local(&self) -> PathBuf {
         self.path.join("local")
     }

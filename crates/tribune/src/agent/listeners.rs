@@ -11,6 +11,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use nix::unistd::{Group, User};
 use tokio::net::{TcpListener, TcpSocket, UdpSocket, UnixListener};
 use tribune_config::{Listener, Listeners, UnixSockets};
+use tribune_tls::Tls;
 
 /// The kernel lowers this to its own limit.
 const BACKLOG: u32 = 65_535;
@@ -20,7 +21,7 @@ pub struct Sockets {
     pub dns: Vec<(UdpSocket, TcpListener)>,
 }
 
-pub async fn bind(config: &Listeners) -> Result<Sockets> {
+pub async fn bind(config: &Listeners, tls: &Tls) -> Result<Sockets> {
     let http = config.http.iter().map(|listener| match listener {
         Listener::Tcp(address) => tcp(*address, "http").map(tribune_http::Listener::Tcp),
         Listener::Unix(path) => unix(path, &config.unix_sockets)
@@ -28,6 +29,9 @@ pub async fn bind(config: &Listeners) -> Result<Sockets> {
             .with_context(|| format!("cannot listen on the unix socket {path:?}")),
     });
     let mut sockets = Sockets { http: http.collect::<Result<_>>()?, dns: Vec::new() };
+    for &address in &config.https {
+        sockets.http.push(tribune_http::Listener::Tls(tcp(address, "https")?, tls.clone()));
+    }
     for &address in &config.dns {
         let udp = UdpSocket::bind(address).await.map_err(|error| explain(error, address, "dns"))?;
         sockets.dns.push((udp, tcp(address, "dns")?));

@@ -1,6 +1,10 @@
 //! `agent`: builds each part from the configuration, joins them up, and runs until told to stop.
 
+mod cluster;
 mod control;
+mod peers;
+mod recovery;
+mod upkeep;
 mod data_dir;
 mod listeners;
 mod process;

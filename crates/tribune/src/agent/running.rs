@@ -2,37 +2,45 @@
 
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use nix::sys::signal::Signal;
 use sd_notify::NotifyState;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use tribune_agent::Agent;
 use tribune_checks::Prober;
 use tribune_config::{AgentFlags, Config, Finding, Purpose};
 use tribune_dns::Dns;
 use tribune_http::Api;
-use tribune_model::{Coordinate, Error, NodeCoordinate, Request, VERSION};
-use tribune_seam::{Caller, Cluster, Diagnostics};
-use tribune_server::{Server, Storage};
+use tribune_gossip::RetryJoinError;
+use tribune_model::{Error, VERSION};
+use tribune_seam::Diagnostics;
+use tribune_tls::Tls;
 use tribune_telemetry::Telemetry;
 
 use super::control::{Controller, Order};
 use super::data_dir::{self, DataDir};
 use super::process::{self, PidFile};
 use super::watches::Watches;
-use super::{listeners, reload, settings};
+use super::cluster::Membership;
+use super::peers::GossipPeers;
+use super::{listeners, reload, settings, upkeep};
 use crate::cli::{Outcome, Signals, program_name};
 use crate::machine::ThisMachine;
+
+const SETTLING_TIME: Duration = Duration::from_secs(10);
 
 pub struct Running {
     flags: AgentFlags,
     config: watch::Sender<Config>,
     node_id: String,
     telemetry: Telemetry,
-    server: Arc<Server>,
+    tls: Tls,
+    membership: Membership,
+    upkeep: AbortOnDropHandle<RetryJoinError>,
     local: Agent,
     api: Api,
     dns: Dns,
@@ -56,43 +64,35 @@ impl Running {
         tracing::info!(version = VERSION, node, node_id, datacenter, "starting");
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         process::raise_open_file_limit();
-        let sockets = listeners::bind(&config.listeners).await?;
+        let tls = Tls::load(&config.tls)?;
+        let sockets = listeners::bind(&config.listeners, &tls).await?;
         let prober = Prober::new(settings::prober(&config))?;
         let pid_file = config.process.pid_file.as_deref().map(PidFile::create).transpose()?;
 
-        let storage = data_dir.as_ref().map_or(Storage::Memory, |dir| Storage::Disk(dir.raft()));
-        let server = Server::start(settings::server(&config, &node_id), storage).await?;
-        tokio::select! {
-            () = server.established() => {}
-            cause = server.failed() => bail!(cause),
-        }
+        let membership = Membership::start(&config, &node_id, data_dir.as_ref(), &tls).await?;
         let directory = data_dir.as_ref().map(DataDir::local);
         let own = settings::local(&config, &node_id)?;
-        let local = Agent::start(own, directory.as_deref(), server.clone(), prober).await?;
-        local.synced().await;
-        if !config.server.disable_coordinates {
-            let own = NodeCoordinate {
-                node: node.clone(),
-                coord: Coordinate::origin(),
-                ..NodeCoordinate::default()
-            };
-            server.write(&Caller::default(), Request::UpdateCoordinate(Box::new(own))).await?;
-        }
+        let local = Agent::start(own, directory.as_deref(), membership.cluster(), prober).await?;
+        let (plan, coordinates) = (settings::retry_join(&config), !config.server.disable_coordinates);
+        let upkeep = upkeep::run(membership.clone(), local.clone(), plan, coordinates);
+        let upkeep = AbortOnDropHandle::new(tokio::spawn(upkeep));
+        settle_if_alone(&membership, &local).await?;
 
         let identity =
             tribune_dns::Identity { datacenter: datacenter.clone(), node_name: node.clone() };
-        let dns = Dns::new(server.clone(), identity, config.dns.clone());
+        let dns = Dns::new(membership.cluster(), identity, config.dns.clone());
         let (current, (send_order, orders)) =
             (watch::Sender::new(config.clone()), mpsc::channel(1));
         let controller = Controller {
             config: current.subscribe(),
             node_id: node_id.clone(),
-            server: server.clone(),
+            membership: membership.clone(),
             local: Arc::new(local.clone()),
             orders: send_order,
         };
         let backend = tribune_http::Backend {
-            cluster: server.clone(),
+            cluster: membership.cluster(),
+            peers: Arc::new(GossipPeers { gossip: membership.gossip.clone(), datacenter: datacenter.clone() }),
             local: controller.local.clone(),
             control: Arc::new(controller),
             diagnostics: Arc::new(telemetry.clone()),
@@ -105,7 +105,9 @@ impl Running {
             config: current,
             node_id,
             telemetry,
-            server,
+            tls,
+            membership,
+            upkeep,
             local,
             api,
             dns,
@@ -131,6 +133,7 @@ impl Running {
             self.edges.spawn(self.dns.clone().serve_tcp(tcp, stop()));
         }
         self.watches.configure(config);
+        config.listeners.https.iter().for_each(|address| tracing::info!(%address, "serving HTTPS"));
         config.listeners.http.iter().for_each(|address| tracing::info!(%address, "serving HTTP"));
         config.listeners.dns.iter().for_each(|address| tracing::info!(%address, "serving DNS"));
         // Scripts wait for Consul's words.
@@ -150,21 +153,40 @@ impl Running {
                     Signal::SIGUSR2 => {}
                     signal => {
                         tracing::info!(%signal, "caught a signal");
-                        break Ok(ExitCode::SUCCESS);
+                        let process = self.config.borrow().process.clone();
+                        let leave = match signal {
+                            Signal::SIGINT => process.leave_on_interrupt,
+                            _ => process.leave_on_terminate,
+                        };
+                        break Ok(self.depart(leave).await);
                     }
                 },
                 Some((order, reply)) = self.orders.recv() => match order {
                     Order::Reload => drop(reply.send(self.reload().await)),
                     Order::Leave => {
+                        let code = self.depart(true).await;
                         drop(reply.send(Ok(())));
-                        break Ok(ExitCode::SUCCESS);
+                        break Ok(code);
                     }
                 },
-                cause = self.server.failed() => break Err(anyhow!("==> The agent stopped: {cause}")),
+                Ok(cause) = &mut self.upkeep => break Err(anyhow!("==> The agent stopped: {cause}")),
+                cause = self.membership.failed() => break Err(anyhow!("==> The agent stopped: {cause}")),
             }
         };
         self.shut_down().await;
         outcome
+    }
+
+    /// Another signal cuts it short.
+    async fn depart(&mut self, leave: bool) -> ExitCode {
+        process::notify_systemd(NotifyState::Stopping);
+        self.upkeep.abort();
+        let departure = async {
+            // First, or it would put this node back into the catalog.
+            self.local.shutdown().await;
+            self.membership.depart(leave).await;
+        };
+        self.signals.interrupt(departure).await.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
     }
 
     async fn reload(&mut self) -> tribune_model::Result<()> {
@@ -188,6 +210,7 @@ impl Running {
             tracing::warn!(settings, "a change takes effect only when the agent restarts");
         }
         let http = settings::http(&config)?;
+        self.tls.reload(&config.tls)?;
         self.local.reload(settings::local(&config, &self.node_id)?).await?;
         self.api.reload(http);
         self.dns.reload(config.dns.clone());
@@ -199,14 +222,28 @@ impl Running {
     }
 
     async fn shut_down(mut self) {
-        process::notify_systemd(NotifyState::Stopping);
         self.orders.close();
         self.watches = Watches::default();
         self.stop_edges.cancel();
         self.edges.close();
         self.edges.wait().await;
         self.local.shutdown().await;
-        self.server.shutdown().await;
+        self.membership.shutdown().await;
         tracing::info!("shutdown complete");
+    }
+}
+
+/// A lone server is in the catalog, with its services, before it takes its first request. Any other
+/// agent must take requests to be joined at all.
+async fn settle_if_alone(membership: &Membership, local: &Agent) -> Result<()> {
+    let Some(server) = membership.server().filter(|server| server.is_alone()) else { return Ok(()) };
+    let settled = async {
+        server.established().await;
+        local.synced().await;
+    };
+    tokio::select! {
+        // The agent logs whatever keeps it from the catalog, and goes on trying.
+        _ = tokio::time::timeout(SETTLING_TIME, settled) => Ok(()),
+        cause = server.failed() => bail!(cause),
     }
 }

@@ -1,15 +1,19 @@
 //! From the configuration to what each part is started or reloaded with.
 
-use std::net::SocketAddr;
+use std::time::Duration;
 
 use anyhow::Result;
 use tribune_agent::{CheckPolicy, Scripts};
 use tribune_checks::{AgentTls, ProberOptions};
-use tribune_config::{Config, LogLevel, ScriptChecks};
-use tribune_model::{CheckDefinition, Node, ServiceDefinition, VERSION};
+use tribune_gossip::{RetryJoin, Tuning};
+use tribune_gostyle::GoDuration;
+use tribune_config::{Bootstrap, Config, LogLevel, ScriptChecks};
+use tribune_model::{AutopilotConfig, CheckDefinition, Node, ServiceDefinition, VERSION};
 use tribune_telemetry::{
     Level, LogFileOptions, LogFormat, LogOptions, MetricsFilter, MetricsOptions, SyslogOptions,
 };
+
+use super::data_dir::DataDir;
 
 pub fn logs(Config { log, .. }: &Config) -> LogOptions {
     LogOptions {
@@ -49,17 +53,77 @@ pub fn metrics(config: &Config) -> MetricsOptions {
     }
 }
 
-pub fn server(Config { node, server, .. }: &Config, node_id: &str) -> tribune_server::Settings {
+pub fn server(config: &Config, node_id: &str, bootstrap: Bootstrap) -> tribune_server::Settings {
+    let Config { node, server, rpc, .. } = config;
     tribune_server::Settings {
         datacenter: node.datacenter.clone(),
         node_id: node_id.into(),
         node_name: node.name.clone(),
-        address: SocketAddr::new(node.address, node.server_port),
+        address: rpc.advertise,
+        bootstrap: match bootstrap {
+            Bootstrap::Never => tribune_server::Bootstrap::Never,
+            Bootstrap::Alone => tribune_server::Bootstrap::Alone,
+            Bootstrap::Expect(count) => tribune_server::Bootstrap::Expect(count as usize),
+        },
+        recover: None,
+        autopilot: AutopilotConfig {
+            cleanup_dead_servers: server.autopilot.cleanup_dead_servers,
+            last_contact_threshold: GoDuration(server.autopilot.last_contact_threshold),
+            max_trailing_logs: server.autopilot.max_trailing_logs,
+            min_quorum: server.autopilot.min_quorum as usize,
+            server_stabilization_time: GoDuration(server.autopilot.server_stabilization_time),
+            ..AutopilotConfig::default()
+        },
         session_ttl_min: server.session_ttl_min,
         snapshot_threshold: server.raft_snapshot_threshold,
         trailing_logs: server.raft_trailing_logs,
         raft_multiplier: server.raft_multiplier,
-        mesh: Some(tribune_server::MeshSettings::default()),
+        hold_timeout: rpc.hold_timeout,
+        request_timeout: request_timeout(config),
+        limits: tribune_rpc::Limits {
+            handshake_timeout: rpc.handshake_timeout,
+            max_connections_per_client: rpc.max_conns_per_client,
+        },
+    }
+}
+
+pub fn request_timeout(config: &Config) -> Duration {
+    config.rpc.client_timeout.unwrap_or(Duration::MAX)
+}
+
+pub fn gossip(config: &Config, node_id: &str, directory: Option<&DataDir>) -> Result<tribune_gossip::Options> {
+    let (Config { node, gossip, .. }, tuning) = (config, config.gossip.tuning);
+    Ok(tribune_gossip::Options {
+        advertise: Some(gossip.advertise),
+        key: gossip.encrypt.as_ref().map(|key| key.0.parse()).transpose()?,
+        encrypt_verify_incoming: gossip.encrypt_verify_incoming,
+        encrypt_verify_outgoing: gossip.encrypt_verify_outgoing,
+        directory: directory.map(DataDir::gossip),
+        disable_keyring_file: gossip.disable_keyring_file,
+        rejoin_after_leave: gossip.rejoin_after_leave,
+        advertise_reconnect_timeout: gossip.advertise_reconnect_timeout,
+        tuning: Tuning {
+            gossip_nodes: tuning.gossip_nodes,
+            gossip_interval: tuning.gossip_interval,
+            probe_interval: tuning.probe_interval,
+            probe_timeout: tuning.probe_timeout,
+            retransmit_mult: tuning.retransmit_mult,
+            suspicion_mult: tuning.suspicion_mult,
+            reconnect_timeout: gossip.reconnect_timeout,
+            allowed_cidrs: gossip.allowed_cidrs.clone(),
+            ..Tuning::default()
+        },
+        ..tribune_gossip::Options::new(&node.name, node_id, &node.datacenter, gossip.bind)
+    })
+}
+
+pub fn retry_join(Config { gossip, .. }: &Config) -> RetryJoin {
+    RetryJoin {
+        targets: gossip.retry_join.clone(),
+        default_port: gossip.bind.port(),
+        interval: gossip.retry_interval,
+        max_attempts: gossip.retry_max.unwrap_or(0),
+        providers: Vec::new(),
     }
 }
 

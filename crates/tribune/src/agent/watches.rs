@@ -1,9 +1,10 @@
 //! The watches in the configuration, which run against the agent's own HTTP API.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use tokio_util::sync::{CancellationToken, DropGuard};
-use tribune_client::Client;
+use anyhow::{Context, Result};
+use tribune_client::{Client, Settings, TlsSettings};
 use tribune_config::{Config, Listener, Watch};
 
 /// They stop when this is dropped.
@@ -13,8 +14,11 @@ pub struct Watches(Vec<(Watch, DropGuard)>);
 impl Watches {
     /// A watch that is unchanged goes on, so that a reload does not call its handler again.
     pub fn configure(&mut self, config: &Config) {
-        // Watches without a listener are refused with the configuration.
-        let Some(client) = config.listeners.http.first().map(client_of) else { return };
+        let client = match own_client(config) {
+            Ok(client) => client,
+            Err(_) if config.watches.is_empty() => return self.0.clear(),
+            Err(error) => return tracing::error!("cannot start the watches: {error:#}"),
+        };
         let mut running = std::mem::take(&mut self.0);
         for watch in &config.watches {
             self.0.push(match running.iter().position(|(known, _)| known == watch) {
@@ -31,11 +35,27 @@ fn start(client: Client, Watch { plan, handler }: Watch) -> DropGuard {
     stop.drop_guard()
 }
 
-fn client_of(listener: &Listener) -> Client {
-    match *listener {
-        Listener::Unix(ref path) => Client::unix(path),
-        Listener::Tcp(address) if !address.ip().is_unspecified() => Client::tcp(address),
-        Listener::Tcp(SocketAddr::V4(any)) => Client::tcp((Ipv4Addr::LOCALHOST, any.port()).into()),
-        Listener::Tcp(SocketAddr::V6(any)) => Client::tcp((Ipv6Addr::LOCALHOST, any.port()).into()),
+fn own_client(Config { listeners, tls, .. }: &Config) -> Result<Client> {
+    match listeners.http.first() {
+        Some(Listener::Unix(path)) => return Ok(Client::unix(path)),
+        Some(Listener::Tcp(address)) => return Ok(Client::tcp(reachable(*address))),
+        None => {}
+    }
+    let address = reachable(*listeners.https.first().context("the HTTP API is off")?);
+    let tls = TlsSettings {
+        cert_file: tls.https.cert_file.clone(),
+        key_file: tls.https.key_file.clone(),
+        // The other end is this process, whose certificate need not name the address.
+        skip_verify: true,
+        ..TlsSettings::default()
+    };
+    Ok(Client::new(&Settings { address: Some(format!("https://{address}")), tls, ..Settings::default() })?)
+}
+
+fn reachable(address: SocketAddr) -> SocketAddr {
+    match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => (Ipv4Addr::LOCALHOST, address.port()).into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => (Ipv6Addr::LOCALHOST, address.port()).into(),
+        _ => address,
     }
 }

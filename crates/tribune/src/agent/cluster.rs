@@ -1,0 +1,129 @@
+//! This agent's place in its datacenter: gossip, and a server of its own or a relay to others.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use tribune_config::{Config, Role};
+use tribune_gossip::{Gossip, Tags};
+use tribune_model::{Stats, VERSION, figures};
+use tribune_rpc::{Dialer, Relay};
+use tribune_seam::Cluster;
+use tribune_server::{Server, Storage};
+use tribune_tls::Tls;
+
+use super::data_dir::DataDir;
+use super::{listeners, recovery, settings};
+
+#[derive(Clone)]
+pub struct Membership {
+    pub gossip: Gossip,
+    pub seam: Seam,
+}
+
+#[derive(Clone)]
+pub enum Seam {
+    Server(Arc<Server>),
+    Client(Arc<Relay>),
+}
+
+impl Membership {
+    pub async fn start(config: &Config, node_id: &str, directory: Option<&DataDir>, tls: &Tls) -> Result<Self> {
+        let (datacenter, source) = (config.node.datacenter.clone(), config.node.bind_address);
+        let dialer = Dialer { datacenter, source, tls: tls.clone() };
+        let start_gossip = async |tags: Tags| {
+            let mut options = settings::gossip(config, node_id, directory)?;
+            options.tags = common_tags(config, node_id).into_iter().chain(tags).collect();
+            anyhow::Ok(Gossip::start(options).await?)
+        };
+        let Role::Server { bootstrap } = config.role else {
+            let relay = Relay::new(dialer, config.rpc.hold_timeout, settings::request_timeout(config));
+            return Ok(Self { gossip: start_gossip(Tags::new()).await?, seam: Seam::Client(Arc::new(relay)) });
+        };
+        let listener = listeners::tcp(config.rpc.bind, "server")?;
+        let peers_file = directory.map(DataDir::peers_file);
+        let mut settings = settings::server(config, node_id, bootstrap);
+        settings.recover = peers_file.as_deref().map(recovery::read).transpose()?.flatten();
+        let recovered_by = peers_file.filter(|_| settings.recover.is_some());
+        let storage = directory.map_or(Storage::Memory, |directory| Storage::Disk(directory.raft()));
+        let server = Server::start(settings, storage, dialer).await?;
+        recovered_by.as_deref().map(recovery::finish).transpose()?;
+        let gossip = start_gossip(server.tags()).await?;
+        server.serve(gossip.clone(), listener);
+        Ok(Self { gossip, seam: Seam::Server(server) })
+    }
+
+    pub fn cluster(&self) -> Arc<dyn Cluster> {
+        match &self.seam {
+            Seam::Server(server) => server.clone(),
+            Seam::Client(relay) => relay.clone(),
+        }
+    }
+
+    pub fn server(&self) -> Option<&Server> {
+        match &self.seam {
+            Seam::Server(server) => Some(server),
+            Seam::Client(_) => None,
+        }
+    }
+
+    /// Whether the agent needs to find servers that it does not know.
+    pub fn is_stranded(&self) -> bool {
+        match &self.seam {
+            Seam::Server(server) => !server.knows_leader(),
+            Seam::Client(relay) => relay.live_servers() == 0,
+        }
+    }
+
+    pub fn stats(&self) -> Stats {
+        let mut stats = match &self.seam {
+            Seam::Server(server) => server.stats(),
+            Seam::Client(relay) => {
+                let known_servers = ("known_servers", relay.live_servers().to_string());
+                let client = [("acl", "disabled".into()), known_servers, ("server", "false".into())];
+                Stats::from([("consul".into(), figures(client))])
+            }
+        };
+        stats.insert("serf_lan".into(), self.gossip.stats());
+        stats
+    }
+
+    /// Resolves with the cause if this agent's server can no longer keep its log.
+    pub async fn failed(&self) -> String {
+        match self.server() {
+            Some(server) => server.failed().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    /// Spares the others an election and, with `leave`, tells them not to expect this agent back.
+    pub async fn depart(&self, leave: bool) {
+        if let Some(server) = self.server() {
+            server.hand_over().await;
+        }
+        if leave {
+            self.gossip.leave().await;
+            if let Some(server) = self.server() {
+                server.await_removal().await;
+            }
+        }
+    }
+
+    pub async fn shutdown(&self) {
+        if let Some(server) = self.server() {
+            server.shutdown().await;
+        }
+        self.gossip.shutdown().await;
+    }
+}
+
+/// Consul's tags, which people's tools read from `members`.
+fn common_tags(config: &Config, node_id: &str) -> Tags {
+    figures([
+        ("role", "node".into()),
+        ("dc", config.node.datacenter.clone()),
+        ("id", node_id.into()),
+        ("build", VERSION.into()),
+        ("segment", String::new()),
+        ("vsn", "2".into()),
+    ])
+}
