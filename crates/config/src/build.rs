@@ -5,14 +5,20 @@
 mod addresses;
 mod checks;
 mod dns;
+mod gossip;
 mod http;
 mod listeners;
 mod node;
 mod observability;
+mod process;
+mod rpc;
 mod server;
 mod services;
 mod tls;
+mod tls_policy;
 mod watches;
+
+use std::time::Duration;
 
 pub(crate) use services::services_alone;
 use tribune_gostyle::sockaddr::Interface;
@@ -47,29 +53,52 @@ pub(crate) fn config(
     let node = builder.node();
     let check_policy = builder.check_policy();
     let (services, checks) = builder.definitions(check_policy.scripts);
+    let role = builder.role();
+    let (gossip, rpc) = (builder.gossip(&node, role), builder.rpc(&node));
+    let listeners = builder.listeners(gossip.bind, role.is_server().then_some(rpc.bind));
+    let dns = builder.dns(&node.datacenter);
     let config = Config {
-        process: builder.process(),
-        server: builder.server(),
-        listeners: builder.listeners(),
+        process: builder.process(role),
+        server: builder.server(role),
+        tls: builder.tls(&node, role, &dns.domain, &listeners, &rpc),
         http: builder.http(),
         limits: builder.limits(),
-        dns: builder.dns(&node.datacenter),
         log: builder.log(),
         telemetry: builder.telemetry(),
         watches: builder.watches(&node.datacenter),
         node,
+        role,
+        gossip,
+        rpc,
+        listeners,
+        dns,
         check_policy,
         services,
         checks,
     };
-    if !config.watches.is_empty() && config.listeners.http.is_empty() {
+    // An HTTPS listener always has a certificate, which watches present if `verify_incoming` asks.
+    let has_api = !(config.listeners.http.is_empty() && config.listeners.https.is_empty());
+    if !config.watches.is_empty() && !has_api {
         let message = "`watches` use the agent's own HTTP API, which is off";
-        findings.error(settings.at("watches"), message, "open `ports.http`, or remove them");
+        findings.error(
+            settings.at("watches"),
+            message,
+            "open `ports.http` or `ports.https`, or remove them",
+        );
     }
     config
 }
 
 impl Builder<'_> {
+    /// A duration that cannot be zero.
+    fn period(&mut self, path: &str, default: Duration) -> Duration {
+        let written = self.settings.duration(path);
+        if written.is_some_and(|period| period.is_zero()) {
+            self.unused(&[path], &format!("it cannot be zero, so it stays {default:?}"));
+        }
+        written.filter(|period| !period.is_zero()).unwrap_or(default)
+    }
+
     /// Warns of those `paths` that are set, though another setting leaves them without effect.
     fn unused(&mut self, paths: &[&str], reason: &str) {
         let asks = |value: &Value| !matches!(value, Value::Text(text) if text.is_empty());

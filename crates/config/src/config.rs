@@ -1,5 +1,7 @@
 //! The result of loading: one plain value per subsystem, with nothing left to default or check.
 
+mod cluster;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
@@ -8,14 +10,22 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 use tribune_model::{
-    CheckDefinition, DnsSettings, Locality, Meta, ServiceDefinition, WatchHandler, WatchPlan,
+    CheckDefinition, DnsSettings, Locality, Meta, ServiceDefinition, TlsSettings, WatchHandler,
+    WatchPlan,
 };
+
+pub use self::cluster::*;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
     pub node: NodeConfig,
     pub process: ProcessConfig,
+    pub role: Role,
     pub server: ServerConfig,
+    pub gossip: GossipConfig,
+    pub rpc: RpcConfig,
+    /// `https` is empty unless `listeners.https` has an address.
+    pub tls: TlsSettings,
     pub listeners: Listeners,
     pub http: HttpConfig,
     pub limits: Limits,
@@ -26,6 +36,7 @@ pub struct Config {
     /// Each resolves, and no two services or checks share an ID.
     pub services: Vec<ServiceDefinition>,
     pub checks: Vec<CheckDefinition>,
+    /// They use a plain listener if there is one, and otherwise HTTPS, presenting its own certificate.
     pub watches: Vec<Watch>,
 }
 
@@ -45,6 +56,7 @@ pub struct NodeConfig {
     /// The user's own, with `lan`, `wan` and their `_ipv4` and `_ipv6` forms.
     pub tagged_addresses: Meta,
     pub server_port: u16,
+    /// As advertised.
     pub gossip_port: u16,
 }
 
@@ -68,21 +80,12 @@ pub struct ProcessConfig {
     pub leave_on_interrupt: bool,
 }
 
-/// The server, which bootstraps itself as the only voter.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ServerConfig {
-    /// Scales Raft's timeouts, from 1 to 10.
-    pub raft_multiplier: u32,
-    pub raft_snapshot_threshold: u64,
-    pub raft_trailing_logs: u64,
-    pub session_ttl_min: Duration,
-    pub disable_coordinates: bool,
-}
-
 /// Where to listen. An empty list means that the protocol is off.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listeners {
     pub http: Vec<Listener>,
+    /// If there is any, `tls.https` has a certificate.
+    pub https: Vec<SocketAddr>,
     /// Each on both UDP and TCP.
     pub dns: Vec<SocketAddr>,
     pub unix_sockets: UnixSockets,

@@ -151,14 +151,15 @@ impl Findings {
         message: &dyn fmt::Display,
         fix: &dyn fmt::Display,
     ) {
+        let (message, fix) = (message.to_string(), fix.to_string());
+        let finding = Finding { class, message, fix, location: at.cloned() };
+        // HTTPS and RPC may inherit one mistake from `tls.defaults`.
+        if self.kept.contains(&finding) {
+            return;
+        }
         self.counts[class as usize] += 1;
         if self.counts[class as usize] <= MOST_PER_CLASS {
-            self.kept.push(Finding {
-                class,
-                message: message.to_string(),
-                fix: fix.to_string(),
-                location: at.cloned(),
-            });
+            self.kept.push(finding);
         }
     }
 

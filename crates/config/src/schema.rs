@@ -71,7 +71,7 @@ pub(crate) enum Fate {
     Removed(&'static str),
 }
 
-/// Something that this build lacks, and that guards access, routes traffic or forms a cluster.
+/// Something that this build lacks, and that guards access or routes traffic.
 #[derive(PartialEq)]
 pub(crate) struct Feature {
     pub name: &'static str,

@@ -1,7 +1,8 @@
 //! Reads addresses, which may be templates.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
+use ipnet::IpNet;
 use tribune_gostyle::sockaddr;
 
 use super::Builder;
@@ -36,6 +37,8 @@ impl Builder<'_> {
                 "only `addresses.http` takes a unix socket"
             } else if word.contains(',') {
                 "separate addresses with spaces"
+            } else if word.contains(':') && path == "advertise_addr" {
+                "write it like \"10.0.0.7\", \"10.0.0.7:9301\" or \"[fd00::7]:9301\""
             } else if word.contains(':') {
                 "give the address alone; ports go in the `ports` block"
             } else {
@@ -53,6 +56,21 @@ impl Builder<'_> {
     /// The one address at `path`, if it is set and valid.
     pub(super) fn single_ip(&mut self, path: &str) -> Option<IpAddr> {
         let setting = self.settings.get(path)?;
+        let word = self.single_word(path, setting)?;
+        self.ip(path, setting, &word)
+    }
+
+    /// Likewise, but it may be written with a port.
+    pub(super) fn single_ip_and_port(&mut self, path: &str) -> Option<(IpAddr, Option<u16>)> {
+        let setting = self.settings.get(path)?;
+        let word = self.single_word(path, setting)?;
+        match word.parse::<SocketAddr>() {
+            Ok(address) if address.port() > 0 => Some((address.ip(), Some(address.port()))),
+            _ => Some((self.ip(path, setting, &word)?, None)),
+        }
+    }
+
+    fn single_word(&mut self, path: &str, setting: &Setting) -> Option<String> {
         let words = self.expand(path, setting);
         if words.len() > 1 {
             let message = format!("`{path}` takes one address, but has {}", words.join(", "));
@@ -66,7 +84,22 @@ impl Builder<'_> {
                 self.findings.error(&setting.at, message, "keep one of them");
             }
         }
-        self.ip(path, setting, words.first()?)
+        words.into_iter().next()
+    }
+
+    pub(super) fn networks(&mut self, path: &str) -> Vec<IpNet> {
+        let network = |item: &Setting| {
+            let network = item.text().trim().parse::<IpNet>().ok();
+            if network.is_none() {
+                self.findings.error(
+                    &item.at,
+                    format!("{:?} in `{path}` is not a network", item.text()),
+                    "write it like \"10.0.0.0/8\", or \"10.0.0.7/32\" for one address",
+                );
+            }
+            network.as_ref().map(IpNet::trunc)
+        };
+        self.settings.items(path).iter().filter_map(network).collect()
     }
 
     /// Only a warning, since a system may allow binding an address that it does not hold yet.
@@ -97,4 +130,26 @@ fn is_template(setting: &Setting) -> bool {
 /// An IPv6 address may be in brackets.
 pub(super) fn parse_ip(word: &str) -> Option<IpAddr> {
     word.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(word).parse().ok()
+}
+
+/// `host:port`, with the port filled in.
+pub(super) fn host_and_port(word: &str, default_port: u16) -> Option<String> {
+    if let Some(address) =
+        parse_ip(word).map(|ip| SocketAddr::new(ip, default_port)).or_else(|| word.parse().ok())
+    {
+        return (address.port() > 0).then(|| address.to_string());
+    }
+    let (host, port) = match word.split_once(':') {
+        Some((host, port)) => (host, port.parse().ok()?),
+        None => (word, default_port),
+    };
+    // All digits and dots is a mistyped address, not a name.
+    let is_name = is_host_name(host.trim_end_matches('.'))
+        && host.contains(|c: char| c.is_ascii_alphabetic());
+    (is_name && port > 0).then(|| format!("{host}:{port}"))
+}
+
+pub(super) fn is_host_name(name: &str) -> bool {
+    name.len() <= 253
+        && name.split('.').all(|label| tribune_model::is_dns_label(&label.replace('_', "-")))
 }

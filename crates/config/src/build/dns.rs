@@ -1,11 +1,9 @@
 //! The DNS server's settings.
 
-use std::net::SocketAddr;
-
 use tribune_model::{DnsSettings, RecursorStrategy, Soa};
 
 use super::Builder;
-use super::addresses::parse_ip;
+use super::addresses::{host_and_port, is_host_name};
 
 const DNS_PORT: u16 = 53;
 
@@ -86,7 +84,7 @@ impl Builder<'_> {
         let mut recursors = Vec::new();
         for item in self.settings.items("recursors") {
             for word in self.expand("recursors", item) {
-                match recursor(&word) {
+                match host_and_port(&word, DNS_PORT) {
                     Some(recursor) if recursors.contains(&recursor) => {}
                     Some(recursor) => recursors.push(recursor),
                     None => self.findings.error(
@@ -99,26 +97,4 @@ impl Builder<'_> {
         }
         recursors
     }
-}
-
-/// `host:port`, with the port filled in.
-fn recursor(word: &str) -> Option<String> {
-    if let Some(address) =
-        parse_ip(word).map(|ip| SocketAddr::new(ip, DNS_PORT)).or_else(|| word.parse().ok())
-    {
-        return (address.port() > 0).then(|| address.to_string());
-    }
-    let (host, port) = match word.split_once(':') {
-        Some((host, port)) => (host, port.parse().ok()?),
-        None => (word, DNS_PORT),
-    };
-    // All digits and dots is a mistyped address, not a name.
-    let is_name = is_host_name(host.trim_end_matches('.'))
-        && host.contains(|c: char| c.is_ascii_alphabetic());
-    (is_name && port > 0).then(|| format!("{host}:{port}"))
-}
-
-fn is_host_name(name: &str) -> bool {
-    name.len() <= 253
-        && name.split('.').all(|label| tribune_model::is_dns_label(&label.replace('_', "-")))
 }

@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ipnet::IpNet;
-
 use super::Builder;
-use crate::settings::Setting;
 use crate::{HttpConfig, Limits};
 
 const DEFAULT_VALUE_BYTES: usize = 512 << 10;
@@ -17,7 +14,7 @@ impl Builder<'_> {
         HttpConfig {
             block_endpoints: self.block_endpoints(),
             response_headers: self.response_headers(),
-            allow_write_from: self.allow_write_from(),
+            allow_write_from: self.networks("http_config.allow_write_http_from"),
             use_cache: settings.bool("http_config.use_cache").unwrap_or(true),
             default_query_time: settings
                 .duration("default_query_time")
@@ -80,28 +77,5 @@ impl Builder<'_> {
             }
         }
         self.settings.text_map("http_config.response_headers")
-    }
-
-    fn allow_write_from(&mut self) -> Vec<IpNet> {
-        let network = |item: &Setting| {
-            let network = item.text().trim().parse::<IpNet>().ok();
-            if network.is_none() {
-                let message = format!(
-                    "{:?} in `http_config.allow_write_http_from` is not a network",
-                    item.text()
-                );
-                self.findings.error(
-                    &item.at,
-                    message,
-                    "write it like \"10.0.0.0/8\", or \"10.0.0.7/32\" for one address",
-                );
-            }
-            network.as_ref().map(IpNet::trunc)
-        };
-        self.settings
-            .items("http_config.allow_write_http_from")
-            .iter()
-            .filter_map(network)
-            .collect()
     }
 }

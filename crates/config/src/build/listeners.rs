@@ -1,4 +1,4 @@
-//! Where HTTP and DNS listen.
+//! Where HTTP, HTTPS and DNS listen.
 
 use std::net::{Ipv4Addr, SocketAddr};
 
@@ -8,15 +8,32 @@ use crate::{Listener, Listeners, UnixSockets};
 const UNIX_KEYS: &[&str] = &["unix_sockets.user", "unix_sockets.group", "unix_sockets.mode"];
 
 impl Builder<'_> {
-    pub(super) fn listeners(&mut self) -> Listeners {
+    pub(super) fn listeners(&mut self, gossip: SocketAddr, rpc: Option<SocketAddr>) -> Listeners {
         let shared = self.client_addresses();
         let http = self.listen("http", 8500, &shared);
         let dns: Vec<_> = self.listen("dns", 8600, &shared).iter().filter_map(tcp).collect();
-        self.refuse_overlaps(&http, &dns);
+        let https = self.https(&shared);
+        let plain: Vec<_> = http.iter().filter_map(tcp).collect();
+        self.refuse_overlaps(&[
+            ("HTTP", "http", &plain),
+            ("HTTPS", "https", &https),
+            ("DNS", "dns", &dns),
+            ("gossip", "serf_lan", &[gossip]),
+            ("RPC", "server", rpc.as_slice()),
+        ]);
         if !http.iter().any(|listener| matches!(listener, Listener::Unix(_))) {
             self.unused(UNIX_KEYS, "`addresses.http` names no unix socket");
         }
-        Listeners { http, dns, unix_sockets: self.unix_sockets() }
+        Listeners { http, https, dns, unix_sockets: self.unix_sockets() }
+    }
+
+    fn https(&mut self, shared: &[Listener]) -> Vec<SocketAddr> {
+        if self.port("ports.https", 0).is_some() && !self.has_certificate("https") {
+            let reason = "HTTPS needs `cert_file` and `key_file`, in `tls.https` or `tls.defaults`";
+            self.unused(&["ports.https", "addresses.https"], reason);
+            return Vec::new();
+        }
+        self.listen("https", 0, shared).iter().filter_map(tcp).collect()
     }
 
     /// `None` if the port is turned off.
@@ -74,22 +91,32 @@ impl Builder<'_> {
         listeners
     }
 
-    fn refuse_overlaps(&mut self, http: &[Listener], dns: &[SocketAddr]) {
-        let http = http.iter().filter_map(tcp).map(|address| ("HTTP", address));
-        let all: Vec<_> = http.chain(dns.iter().map(|address| ("DNS", *address))).collect();
+    /// Each protocol has a name, its key in `ports` and its addresses.
+    fn refuse_overlaps(&mut self, protocols: &[(&str, &str, &[SocketAddr])]) {
+        let all: Vec<_> = protocols
+            .iter()
+            .flat_map(|&(name, key, addresses)| {
+                addresses.iter().map(move |address| (name, key, *address))
+            })
+            .collect();
         let mut pairs = all
             .iter()
             .enumerate()
             .flat_map(|(index, a)| all[index + 1..].iter().map(move |b| (a, b)));
-        let Some(((first, a), (second, b))) = pairs.find(|(a, b)| overlap(a.1, b.1)) else {
+        let Some((&(first, first_key, a), &(second, second_key, b))) =
+            pairs.find(|(a, b)| overlap(a.2, b.2))
+        else {
             return;
         };
         let (keys, fix) = match first == second {
             true => (
-                &["addresses.http", "addresses.dns", "client_addr"][..],
+                [format!("addresses.{first_key}"), "client_addr".into()],
                 "keep only the wildcard, which covers both",
             ),
-            false => (&["ports.dns", "ports.http"][..], "give each its own port"),
+            false => (
+                [second_key, first_key].map(|key| format!("ports.{key}")),
+                "give each its own port",
+            ),
         };
         let at = keys.iter().find_map(|key| self.settings.at(key));
         self.findings.error(

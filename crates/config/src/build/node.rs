@@ -6,6 +6,7 @@ use tribune_gostyle::sockaddr::Interface;
 use tribune_model::{Locality, Meta, ReservedKeys, is_uuid, validate_meta};
 
 use super::Builder;
+use super::gossip::GOSSIP_PORT;
 use crate::finding::{Findings, Location};
 use crate::settings::Settings;
 use crate::{NodeConfig, NodeId};
@@ -13,9 +14,13 @@ use crate::{NodeConfig, NodeId};
 impl Builder<'_> {
     pub(super) fn node(&mut self) -> NodeConfig {
         let bind_address = self.bind_address();
-        let address =
-            self.advertised("advertise_addr").unwrap_or_else(|| self.detect_address(bind_address));
-        let wan_address = self.advertised("advertise_addr_wan").unwrap_or(address);
+        let given = self.single_ip_and_port("advertise_addr");
+        let address = self
+            .advertised("advertise_addr", given.map(|(address, _)| address))
+            .unwrap_or_else(|| self.detect_address(bind_address));
+        let wan_address = self.single_ip("advertise_addr_wan");
+        let wan_address = self.advertised("advertise_addr_wan", wan_address).unwrap_or(address);
+        let gossip_port = self.advertised_port("ports.serf_lan", GOSSIP_PORT);
         NodeConfig {
             name: self.node_name(),
             id: self.node_id(),
@@ -27,7 +32,7 @@ impl Builder<'_> {
             wan_address,
             tagged_addresses: self.tagged_addresses(address, wan_address),
             server_port: self.advertised_port("ports.server", 8300),
-            gossip_port: self.advertised_port("ports.serf_lan", 8301),
+            gossip_port: given.and_then(|(_, port)| port).unwrap_or(gossip_port),
         }
     }
 
@@ -113,9 +118,9 @@ impl Builder<'_> {
     }
 
     /// `None` if `path` is unset.
-    fn advertised(&mut self, path: &str) -> Option<IpAddr> {
+    fn advertised(&mut self, path: &str, parsed: Option<IpAddr>) -> Option<IpAddr> {
         self.settings.text(path)?;
-        let address = self.single_ip(path).unwrap_or(Ipv4Addr::LOCALHOST.into());
+        let address = parsed.unwrap_or(Ipv4Addr::LOCALHOST.into());
         if address.is_unspecified() {
             let message = format!("`{path}` cannot be {address}: nobody can connect to it");
             self.findings.error(
@@ -206,10 +211,7 @@ impl Builder<'_> {
 
     fn advertised_port(&mut self, path: &str, default: u16) -> u16 {
         self.port(path, default).unwrap_or_else(|| {
-            self.unused(
-                &[path],
-                &format!("that port cannot be turned off, so {default} is advertised"),
-            );
+            self.unused(&[path], &format!("that port cannot be turned off, so it stays {default}"));
             default
         })
     }

@@ -1,65 +1,73 @@
-//! The process and its role: a single server, until clusters and ACLs are built.
+//! The agent's role, and what only a server does.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-
 use super::Builder;
-use crate::schema::reasons::SINGLE_SERVER;
-use crate::{ProcessConfig, ServerConfig};
+use crate::{Autopilot, Bootstrap, Role, ServerConfig};
+
+const SERVER_KEYS: &[&str] = &[
+    "performance.raft_multiplier",
+    "raft_snapshot_threshold",
+    "raft_trailing_logs",
+    "session_ttl_min",
+    "autopilot.cleanup_dead_servers",
+    "autopilot.last_contact_threshold",
+    "autopilot.server_stabilization_time",
+    "autopilot.max_trailing_logs",
+    "autopilot.min_quorum",
+    "limits.rpc_max_conns_per_client",
+];
 
 impl Builder<'_> {
-    pub(super) fn process(&mut self) -> ProcessConfig {
-        for name in ["CONSUL_LICENSE", "CONSUL_LICENSE_PATH"] {
-            if self.host.env(name).is_some_and(|value| !value.is_empty()) {
-                self.findings.warn(
-                    None,
-                    format!("{name} has no effect: tribune needs no licence"),
-                    "unset it",
-                );
+    pub(super) fn role(&mut self) -> Role {
+        let settings = self.settings;
+        let alone = settings.is_on("bootstrap");
+        let expect: u32 = settings.int("bootstrap_expect").unwrap_or(0);
+        if !settings.bool("server").unwrap_or(self.dev) {
+            if alone || expect > 0 {
+                let key = if expect > 0 { "bootstrap_expect" } else { "bootstrap" };
+                let message = format!("`{key}` is only for servers");
+                self.findings.error(settings.at(key), message, "add `server = true`, or -server");
             }
+            return Role::Client;
         }
-        ProcessConfig {
-            dev: self.dev,
-            data_dir: self.data_dir(),
-            pid_file: self.settings.text("pid_file").map(PathBuf::from),
-            leave_on_terminate: self.settings.is_on("leave_on_terminate"),
-            leave_on_interrupt: self.settings.bool("skip_leave_on_interrupt") == Some(false),
+        if alone && expect > 0 {
+            let message = "`bootstrap` and `bootstrap_expect` exclude each other";
+            self.findings.error(settings.at("bootstrap"), message, "remove `bootstrap`");
         }
+        let bootstrap = match expect {
+            0 if !(alone || self.dev) => Bootstrap::Never,
+            0 | 1 => Bootstrap::Alone,
+            _ => {
+                self.judge_server_count(expect);
+                Bootstrap::Expect(expect)
+            }
+        };
+        Role::Server { bootstrap }
     }
 
-    fn data_dir(&mut self) -> Option<PathBuf> {
+    fn judge_server_count(&mut self, count: u32) {
+        let at = self.settings.at("bootstrap_expect");
         if self.dev {
-            self.unused(&["data_dir"], "-dev keeps everything in memory");
-            return None;
+            let message = format!("-dev elects itself, so it cannot wait for {count} servers");
+            self.findings.error(at, message, "replace -dev with -server and -data-dir");
+        } else if count == 2 {
+            let message = "bootstrap_expect = 2: a cluster of 2 servers stops when either fails";
+            self.findings.warn(at, message, "run 3 or 5 servers");
+        } else if count.is_multiple_of(2) {
+            let message = format!(
+                "bootstrap_expect = {count} is an even number: that survives no more failures than {} servers",
+                count - 1
+            );
+            self.findings.warn(at, message, "run 3 or 5 servers");
         }
-        let at = self.settings.at("data_dir");
-        let dir = self.settings.text("data_dir").map(PathBuf::from);
-        match &dir {
-            None => self.findings.error(
-                at,
-                "`data_dir` is not set",
-                "set it or pass -data-dir; -dev needs neither",
-            ),
-            Some(dir) if self.host.is_dir(dir).is_ok_and(|is_dir| !is_dir) => {
-                let message = format!("`data_dir` is {}, which is not a directory", dir.display());
-                self.findings.cannot_start(
-                    at,
-                    message,
-                    "name a directory; the agent creates a missing one",
-                );
-            }
-            Some(_) => {}
-        }
-        dir
     }
 
-    pub(super) fn server(&mut self) -> ServerConfig {
-        self.judge_role();
+    pub(super) fn server(&mut self, role: Role) -> ServerConfig {
         self.judge_acls();
-        self.judge_gossip_key();
+        if !role.is_server() {
+            self.unused(SERVER_KEYS, "this agent is not a server");
+        }
         let settings = self.settings;
         // Zero asks for the default.
         let number = |path| settings.int::<u64>(path).filter(|number| *number > 0);
@@ -72,43 +80,21 @@ impl Builder<'_> {
             raft_trailing_logs: number("raft_trailing_logs").unwrap_or(10_240),
             session_ttl_min: session_ttl_min.unwrap_or(Duration::from_secs(10)),
             disable_coordinates: settings.is_on("disable_coordinates"),
+            autopilot: self.autopilot(),
         }
     }
 
-    fn judge_role(&mut self) {
-        let (settings, findings) = (self.settings, &mut *self.findings);
-        let server = settings.bool("server").unwrap_or(self.dev);
-        let expect: u32 = settings.int("bootstrap_expect").unwrap_or(0);
-        let lacks = |what: &str| format!("{what} needs clustering, which this build lacks");
-        match (server, settings.is_on("bootstrap"), expect) {
-            (false, true, _) | (false, _, 1..) => {
-                let key = if expect > 0 { "bootstrap_expect" } else { "bootstrap" };
-                findings.error(
-                    settings.at(key),
-                    format!("`{key}` is only for servers"),
-                    "add `server = true`, or -server",
-                );
-            }
-            (false, ..) => {
-                findings.cannot_start(settings.at("server"), lacks("a client agent"), SINGLE_SERVER)
-            }
-            (true, true, 1..) => {
-                let message = "`bootstrap` and `bootstrap_expect` exclude each other";
-                findings.error(settings.at("bootstrap"), message, "remove `bootstrap`");
-            }
-            (true, false, 2..) => {
-                let message = lacks(&format!("waiting for {expect} servers"));
-                findings.cannot_start(settings.at("bootstrap_expect"), message, SINGLE_SERVER);
-            }
-            (true, false, 0) if !self.dev => {
-                let fix = "add `bootstrap_expect = 1`, or -bootstrap-expect=1";
-                findings.cannot_start(
-                    settings.at("server"),
-                    lacks("a server that waits to be joined"),
-                    fix,
-                );
-            }
-            (true, ..) => {}
+    fn autopilot(&mut self) -> Autopilot {
+        let settings = self.settings;
+        Autopilot {
+            cleanup_dead_servers: settings.bool("autopilot.cleanup_dead_servers").unwrap_or(true),
+            last_contact_threshold: self
+                .period("autopilot.last_contact_threshold", Duration::from_millis(200)),
+            max_trailing_logs: settings.int("autopilot.max_trailing_logs").unwrap_or(250),
+            min_quorum: settings.int("autopilot.min_quorum").unwrap_or(0),
+            server_stabilization_time: settings
+                .duration("autopilot.server_stabilization_time")
+                .unwrap_or(Duration::from_secs(10)),
         }
     }
 
@@ -119,18 +105,6 @@ impl Builder<'_> {
                 self.settings.at("acl.enabled"),
                 format!("this turns ACLs on, with the default policy \"{policy}\", and this build has no ACLs"),
                 "remove it only if everyone who can reach the agent may read and change everything",
-            );
-        }
-    }
-
-    fn judge_gossip_key(&mut self) {
-        let Some(key) = self.settings.text("encrypt") else { return };
-        if !STANDARD.decode(key.trim()).is_ok_and(|bytes| matches!(bytes.len(), 16 | 24 | 32)) {
-            let message = "`encrypt` is not 16, 24 or 32 bytes in base64";
-            self.findings.error(
-                self.settings.at("encrypt"),
-                message,
-                "make a key with `openssl rand -base64 32`",
             );
         }
     }

@@ -4,11 +4,9 @@ use super::Fate::{self, Needs, NoEffect};
 use super::Feature;
 
 pub const NO_ACLS: Fate = NoEffect("this build has no ACLs");
-pub const NO_CLUSTER: Fate =
-    NoEffect("this build runs a single server, with no gossip or RPC between agents");
 pub const NO_FEDERATION: Fate = NoEffect("this build has no federation or peering");
 pub const NO_MESH: Fate = NoEffect("this build has no service mesh, so nothing listens for gRPC");
-pub const NO_TLS: Fate = NoEffect("this build has no TLS listeners");
+pub const NO_AUTO_TLS: Fate = NoEffect("this build does not hand out certificates to agents");
 pub const NO_UI: Fate = NoEffect("this build has no web UI");
 pub const ENTERPRISE: Fate = NoEffect("only Consul Enterprise has that feature");
 pub const OWN_STORAGE: Fate =
@@ -23,17 +21,14 @@ pub const NO_RATE_LIMITS: Fate = NoEffect("this build does not limit request rat
 pub const INTERNAL: Fate = NoEffect("that is internal to Consul");
 pub const CONSUL_IGNORES: Fate = NoEffect("Consul ignores that too");
 
-pub const SINGLE_SERVER: &str =
-    "run a single server: -dev, or `server = true` with `bootstrap_expect = 1`";
-
-pub const JOINING: Fate =
-    Needs(&Feature { name: "clustering", fix: "remove that to run a single server" });
 pub const FEDERATION: Fate =
     Needs(&Feature { name: "federation", fix: "remove that to run a single datacenter" });
-pub const TLS: Fate = Needs(&Feature {
-    name: "TLS between agents and on listeners",
-    fix: "remove that only if plain connections are acceptable, as on loopback or a unix socket",
+pub const AUTO_TLS: Fate = Needs(&Feature {
+    name: "certificates that servers hand out to agents",
+    fix: "remove that, and give each agent a certificate from `tribune tls cert create`",
 });
+pub const GRPC_TLS: Fate =
+    Needs(&Feature { name: "TLS for gRPC", fix: "remove that; nothing listens for gRPC" });
 pub const MESH: Fate =
     Needs(&Feature { name: "the service mesh", fix: "remove that to run without the mesh" });
 pub const TENANCY: Fate = Needs(&Feature {

@@ -104,23 +104,23 @@ fn a_finding_quotes_its_line_or_flag() {
 
 #[test]
 fn what_cannot_start_is_a_warning_to_validate_and_an_error_to_the_agent() {
-    let text = r#"retry_join = ["a"]"#;
+    let text = r#"retry_join_wan = ["a"]"#;
     expect![[r#"
-        warning: `retry_join` needs clustering, which this build lacks
+        warning: `retry_join_wan` needs federation, which this build lacks
          --> a.hcl:1:1
           |
-        1 | retry_join = ["a"]
-          | ^^^^^^^^^^
+        1 | retry_join_wan = ["a"]
+          | ^^^^^^^^^^^^^^
           |
           = note: this is valid, but the agent will refuse to start here
-          = help: remove that to run a single server
-        error: `retry_join` needs clustering, which this build lacks
+          = help: remove that to run a single datacenter
+        error: `retry_join_wan` needs federation, which this build lacks
          --> a.hcl:1:1
           |
-        1 | retry_join = ["a"]
-          | ^^^^^^^^^^
+        1 | retry_join_wan = ["a"]
+          | ^^^^^^^^^^^^^^
           |
-          = help: remove that to run a single server
+          = help: remove that to run a single datacenter
     "#]]
     .assert_eq(&(rendered(text, &[], Purpose::Validate) + &rendered(text, &[], Purpose::Run)));
 }
@@ -130,12 +130,10 @@ fn whatever_would_guard_access_or_route_traffic_stops_the_agent() {
     for text in [
         "acl { enabled = true }",
         r#"acl_datacenter = "dc1""#,
-        "verify_incoming_https = true",
         "tls { grpc { verify_incoming = true } }",
         "auto_encrypt { allow_tls = true }",
         "auto_config { enabled = true }",
-        r#"ports { https = 8501 } tls { https { cert_file = "a.hcl" } }"#,
-        r#"start_join = ["a"]"#,
+        r#"start_join = ["provider=aws tag_key=a"]"#,
         r#"retry_join_wan = ["a"]"#,
         r#"config_entries { bootstrap { kind = "mesh" } }"#,
         r#"partition = "a""#,

@@ -32,12 +32,9 @@ fn an_address_template_as_a_pipeline() {
         "",
         ACCEPTED,
         expect![[r#"
-        Warning 01.hcl:13: `encrypt` has no effect: this build runs a single server, with no gossip or RPC between agents; remove it to silence this
-        Warning 01.hcl:20: `connect.enabled` has no effect: this build has no service mesh, so nothing listens for gRPC; remove it to silence this
-        Warning 01.hcl:16: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
-        CannotStart 01.hcl:26: `retry_join` needs clustering, which this build lacks; remove that to run a single server
-        CannotStart 01.hcl:10: waiting for 3 servers needs clustering, which this build lacks; run a single server: -dev, or `server = true` with `bootstrap_expect = 1`
-    "#]],
+            Warning 01.hcl:20: `connect.enabled` has no effect: this build has no service mesh, so nothing listens for gRPC; remove it to silence this
+            Warning 01.hcl:16: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
+        "#]],
     );
 }
 
@@ -48,17 +45,14 @@ fn several_client_addresses_and_a_renamed_token() {
         "",
         ACCEPTED,
         expect![[r#"
-        Warning 03.hcl:8: `acl.tokens.master` is now called `acl.tokens.initial_management`; write `acl { tokens { initial_management = … } }`
-        Warning 03.hcl:37: `ui` is now called `ui_config.enabled`; write `ui_config { enabled = … }`
-        Warning 03.hcl:23: `ports.grpc` has no effect: this build has no service mesh, so nothing listens for gRPC; remove it to silence this
-        Warning 03.hcl:27: `protocol` has no effect: tribune agents speak their own protocol; remove it to silence this
-        Warning 03.hcl:19: `encrypt` has no effect: this build runs a single server, with no gossip or RPC between agents; remove it to silence this
-        Warning 03.hcl:4: `acl.default_policy`, `acl.down_policy`, `acl.tokens.initial_management` and `acl.tokens.agent` have no effect: this build has no ACLs; remove them to silence this
-        Warning 03.hcl:37: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
-        Warning 03.hcl:33: `server_name` has no effect: this build has no TLS listeners, and `enable_agent_tls_for_checks` is off; remove it to silence this
-        CannotStart a client agent needs clustering, which this build lacks; run a single server: -dev, or `server = true` with `bootstrap_expect = 1`
-        CannotStart 03.hcl:3: this turns ACLs on, with the default policy "deny", and this build has no ACLs; remove it only if everyone who can reach the agent may read and change everything
-    "#]],
+            Warning 03.hcl:8: `acl.tokens.master` is now called `acl.tokens.initial_management`; write `acl { tokens { initial_management = … } }`
+            Warning 03.hcl:37: `ui` is now called `ui_config.enabled`; write `ui_config { enabled = … }`
+            Warning 03.hcl:23: `ports.grpc` has no effect: this build has no service mesh, so nothing listens for gRPC; remove it to silence this
+            Warning 03.hcl:27: `protocol` has no effect: tribune agents speak their own protocol; remove it to silence this
+            Warning 03.hcl:4: `acl.default_policy`, `acl.down_policy`, `acl.tokens.initial_management` and `acl.tokens.agent` have no effect: this build has no ACLs; remove them to silence this
+            Warning 03.hcl:37: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
+            CannotStart 03.hcl:3: this turns ACLs on, with the default policy "deny", and this build has no ACLs; remove it only if everyone who can reach the agent may read and change everything
+        "#]],
     );
 }
 
@@ -69,18 +63,14 @@ fn backticks_empty_strings_and_flat_tls_keys() {
         "",
         ACCEPTED,
         expect![[r#"
-        Warning 05.hcl:7: `ca_file` is now called `tls.defaults.ca_file`; write `tls { defaults { ca_file = … } }`
-        Warning 05.hcl:32: `verify_incoming` is now called `tls.defaults.verify_incoming`; write `tls { defaults { verify_incoming = … } }`
-        Warning 05.hcl:34: `verify_outgoing` is now called `tls.defaults.verify_outgoing`; write `tls { defaults { verify_outgoing = … } }`
-        Warning 05.hcl:36: `verify_server_hostname` is now called `tls.internal_rpc.verify_server_hostname`; write `tls { internal_rpc { verify_server_hostname = … } }`
-        Warning 05.hcl:10: `connect.enabled` has no effect: this build has no service mesh, so nothing listens for gRPC; remove it to silence this
-        Warning 05.hcl:7: `tls.defaults.ca_file` has no effect: this build has no TLS listeners, and `enable_agent_tls_for_checks` is off; remove it to silence this
-        CannotStart 05.hcl:30: `retry_join` needs clustering, which this build lacks; remove that to run a single server
-        CannotStart 05.hcl:34: `tls.defaults.verify_outgoing`, `tls.internal_rpc.verify_server_hostname` and `auto_encrypt.tls` need TLS between agents and on listeners, which this build lacks; remove that only if plain connections are acceptable, as on loopback or a unix socket
-        CannotStart 05.hcl:7: cannot read /etc/consul.d/root-ca.pem on this machine: entity not found; put it there, or correct `ca_file`
-        CannotStart 05.hcl:25: `ports.https` with a certificate needs a TLS listener, which this build lacks; remove it, and put a TLS proxy in front of the HTTP port
-        CannotStart a client agent needs clustering, which this build lacks; run a single server: -dev, or `server = true` with `bootstrap_expect = 1`
-    "#]],
+            Warning 05.hcl:7: `ca_file` is now called `tls.defaults.ca_file`; write `tls { defaults { ca_file = … } }`
+            Warning 05.hcl:32: `verify_incoming` is now called `tls.defaults.verify_incoming`; write `tls { defaults { verify_incoming = … } }`
+            Warning 05.hcl:34: `verify_outgoing` is now called `tls.defaults.verify_outgoing`; write `tls { defaults { verify_outgoing = … } }`
+            Warning 05.hcl:36: `verify_server_hostname` is now called `tls.internal_rpc.verify_server_hostname`; write `tls { internal_rpc { verify_server_hostname = … } }`
+            Warning 05.hcl:10: `connect.enabled` has no effect: this build has no service mesh, so nothing listens for gRPC; remove it to silence this
+            CannotStart 05.hcl:2: `auto_encrypt.tls` needs certificates that servers hand out to agents, which this build lacks; remove that, and give each agent a certificate from `tribune tls cert create`
+            CannotStart 05.hcl:7: cannot read /etc/consul.d/root-ca.pem on this machine: entity not found; put it there, or correct `ca_file`
+        "#]],
     );
 }
 
@@ -91,20 +81,18 @@ fn legacy_acl_keys_turn_acls_on() {
         "",
         ACCEPTED,
         expect![[r#"
-        Warning 07.hcl:9: `acl_datacenter` is now called `primary_datacenter`; write `primary_datacenter = …` and `acl { enabled = true }`
-        Warning 07.hcl:12: `acl_default_policy` is now called `acl.default_policy`; write `acl { default_policy = … }`
-        Warning 07.hcl:11: `acl_down_policy` is now called `acl.down_policy`; write `acl { down_policy = … }`
-        Warning 07.hcl:10: `acl_master_token` is now called `acl.tokens.initial_management`; write `acl { tokens { initial_management = … } }`
-        Warning 07.hcl:8: `non_voting_server` is now called `read_replica`; write `read_replica = …`
-        Warning 07.hcl:7: `ui` is now called `ui_config.enabled`; write `ui_config { enabled = … }`
-        Warning 07.hcl:15: `autopilot.cleanup_dead_servers`, `autopilot.last_contact_threshold`, `autopilot.server_stabilization_time` and `autopilot.max_trailing_logs` have no effect: this build runs a single server, with no gossip or RPC between agents; remove them to silence this
-        Warning 07.hcl:12: `acl.default_policy`, `acl.down_policy` and `acl.tokens.initial_management` have no effect: this build has no ACLs; remove them to silence this
-        Warning 07.hcl:26: `connect.enabled` has no effect: this build has no service mesh, so nothing listens for gRPC; remove it to silence this
-        Warning 07.hcl:7: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
-        Warning 07.hcl:19: `autopilot.redundancy_zone_tag` has no effect: only Consul Enterprise has that feature; remove it to silence this
-        CannotStart 07.hcl:1: waiting for 3 servers needs clustering, which this build lacks; run a single server: -dev, or `server = true` with `bootstrap_expect = 1`
-        CannotStart 07.hcl:9: this turns ACLs on, with the default policy "deny", and this build has no ACLs; remove it only if everyone who can reach the agent may read and change everything
-    "#]],
+            Warning 07.hcl:9: `acl_datacenter` is now called `primary_datacenter`; write `primary_datacenter = …` and `acl { enabled = true }`
+            Warning 07.hcl:12: `acl_default_policy` is now called `acl.default_policy`; write `acl { default_policy = … }`
+            Warning 07.hcl:11: `acl_down_policy` is now called `acl.down_policy`; write `acl { down_policy = … }`
+            Warning 07.hcl:10: `acl_master_token` is now called `acl.tokens.initial_management`; write `acl { tokens { initial_management = … } }`
+            Warning 07.hcl:8: `non_voting_server` is now called `read_replica`; write `read_replica = …`
+            Warning 07.hcl:7: `ui` is now called `ui_config.enabled`; write `ui_config { enabled = … }`
+            Warning 07.hcl:12: `acl.default_policy`, `acl.down_policy` and `acl.tokens.initial_management` have no effect: this build has no ACLs; remove them to silence this
+            Warning 07.hcl:26: `connect.enabled` has no effect: this build has no service mesh, so nothing listens for gRPC; remove it to silence this
+            Warning 07.hcl:7: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
+            Warning 07.hcl:19: `autopilot.redundancy_zone_tag` has no effect: only Consul Enterprise has that feature; remove it to silence this
+            CannotStart 07.hcl:9: this turns ACLs on, with the default policy "deny", and this build has no ACLs; remove it only if everyone who can reach the agent may read and change everything
+        "#]],
     );
 }
 
@@ -142,10 +130,8 @@ fn upstreams_as_a_block() {
         "",
         ACCEPTED,
         expect![[r#"
-        CannotStart 16.hcl:6: `retry_join` needs clustering, which this build lacks; remove that to run a single server
-        CannotStart 16.hcl:17: `connect.sidecar_service` needs the service mesh, which this build lacks; remove that to run without the mesh
-        CannotStart 16.hcl:2: a client agent needs clustering, which this build lacks; run a single server: -dev, or `server = true` with `bootstrap_expect = 1`
-    "#]],
+            CannotStart 16.hcl:17: `connect.sidecar_service` needs the service mesh, which this build lacks; remove that to run without the mesh
+        "#]],
     );
 }
 
@@ -181,22 +167,16 @@ fn start_join_and_flat_tls_keys() {
         "",
         ACCEPTED,
         expect![[r#"
-        Warning 23.json:7: `ca_file` is now called `tls.defaults.ca_file`; write `tls { defaults { ca_file = … } }`
-        Warning 23.json:8: `cert_file` is now called `tls.defaults.cert_file`; write `tls { defaults { cert_file = … } }`
-        Warning 23.json:9: `key_file` is now called `tls.defaults.key_file`; write `tls { defaults { key_file = … } }`
-        Warning 23.json:10: `verify_incoming` is now called `tls.defaults.verify_incoming`; write `tls { defaults { verify_incoming = … } }`
-        Warning 23.json:11: `verify_outgoing` is now called `tls.defaults.verify_outgoing`; write `tls { defaults { verify_outgoing = … } }`
-        Warning 23.json:14: `start_join` is now called `retry_join`; write `retry_join = …`
-        Warning 23.json:6: `encrypt` has no effect: this build runs a single server, with no gossip or RPC between agents; remove it to silence this
-        Warning 23.json:7: `tls.defaults.ca_file`, `tls.defaults.cert_file` and `tls.defaults.key_file` have no effect: this build has no TLS listeners, and `enable_agent_tls_for_checks` is off; remove them to silence this
-        CannotStart 23.json:14: `retry_join` needs clustering, which this build lacks; remove that to run a single server
-        CannotStart 23.json:10: `tls.defaults.verify_incoming` and `tls.defaults.verify_outgoing` need TLS between agents and on listeners, which this build lacks; remove that only if plain connections are acceptable, as on loopback or a unix socket
-        CannotStart 23.json:7: cannot read /etc/consul.d/pki/root.cert on this machine: entity not found; put it there, or correct `ca_file`
-        CannotStart 23.json:8: cannot read /etc/consul.d/pki/node.cert on this machine: entity not found; put it there, or correct `cert_file`
-        CannotStart 23.json:9: cannot read /etc/consul.d/pki/node.key on this machine: entity not found; put it there, or correct `key_file`
-        CannotStart 23.json:16: `ports.https` with a certificate needs a TLS listener, which this build lacks; remove it, and put a TLS proxy in front of the HTTP port
-        CannotStart 23.json:3: a server that waits to be joined needs clustering, which this build lacks; add `bootstrap_expect = 1`, or -bootstrap-expect=1
-    "#]],
+            Warning 23.json:7: `ca_file` is now called `tls.defaults.ca_file`; write `tls { defaults { ca_file = … } }`
+            Warning 23.json:8: `cert_file` is now called `tls.defaults.cert_file`; write `tls { defaults { cert_file = … } }`
+            Warning 23.json:9: `key_file` is now called `tls.defaults.key_file`; write `tls { defaults { key_file = … } }`
+            Warning 23.json:10: `verify_incoming` is now called `tls.defaults.verify_incoming`; write `tls { defaults { verify_incoming = … } }`
+            Warning 23.json:11: `verify_outgoing` is now called `tls.defaults.verify_outgoing`; write `tls { defaults { verify_outgoing = … } }`
+            Warning 23.json:14: `start_join` is now called `retry_join`; write `retry_join = …`
+            CannotStart 23.json:7: cannot read /etc/consul.d/pki/root.cert on this machine: entity not found; put it there, or correct `ca_file`
+            CannotStart 23.json:8: cannot read /etc/consul.d/pki/node.cert on this machine: entity not found; put it there, or correct `cert_file`
+            CannotStart 23.json:9: cannot read /etc/consul.d/pki/node.key on this machine: entity not found; put it there, or correct `key_file`
+        "#]],
     );
 }
 
@@ -221,16 +201,12 @@ fn tls_per_protocol() {
         "",
         ACCEPTED,
         expect![[r#"
-        Warning 26.json:16: `encrypt` has no effect: this build runs a single server, with no gossip or RPC between agents; remove it to silence this
-        Warning 26.json:5: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
-        Warning 26.json:20: `tls.defaults.ca_file`, `tls.defaults.cert_file` and `tls.defaults.key_file` have no effect: this build has no TLS listeners, and `enable_agent_tls_for_checks` is off; remove them to silence this
-        CannotStart 26.json:11: `retry_join` needs clustering, which this build lacks; remove that to run a single server
-        CannotStart 26.json:25: `tls.defaults.verify_incoming`, `tls.defaults.verify_outgoing`, `tls.internal_rpc.verify_server_hostname` and `auto_encrypt.allow_tls` need TLS between agents and on listeners, which this build lacks; remove that only if plain connections are acceptable, as on loopback or a unix socket
-        CannotStart 26.json:20: cannot read /etc/pki/mesh/root.pem on this machine: entity not found; put it there, or correct `ca_file`
-        CannotStart 26.json:21: cannot read /etc/pki/mesh/voter-a.pem on this machine: entity not found; put it there, or correct `cert_file`
-        CannotStart 26.json:22: cannot read /etc/pki/mesh/voter-a-key.pem on this machine: entity not found; put it there, or correct `key_file`
-        CannotStart 26.json:3: a server that waits to be joined needs clustering, which this build lacks; add `bootstrap_expect = 1`, or -bootstrap-expect=1
-    "#]],
+            Warning 26.json:5: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
+            CannotStart 26.json:37: `auto_encrypt.allow_tls` needs certificates that servers hand out to agents, which this build lacks; remove that, and give each agent a certificate from `tribune tls cert create`
+            CannotStart 26.json:20: cannot read /etc/pki/mesh/root.pem on this machine: entity not found; put it there, or correct `ca_file`
+            CannotStart 26.json:21: cannot read /etc/pki/mesh/voter-a.pem on this machine: entity not found; put it there, or correct `cert_file`
+            CannotStart 26.json:22: cannot read /etc/pki/mesh/voter-a-key.pem on this machine: entity not found; put it there, or correct `key_file`
+        "#]],
     );
 }
 
@@ -241,19 +217,14 @@ fn a_repeated_json_key_and_grpc_with_tls() {
         "",
         ACCEPTED,
         expect![[r#"
-        Warning 28.json:16: `ports` is set twice, and this one replaces the first; keep one, with everything that you need in it
-        Warning 28.json:18: `ports.grpc` and `connect.enabled` have no effect: this build has no service mesh, so nothing listens for gRPC; remove them to silence this
-        Warning 28.json:12: `encrypt` has no effect: this build runs a single server, with no gossip or RPC between agents; remove it to silence this
-        Warning 28.json:18: `ports.grpc` with a certificate asks for TLS in the way that Consul dropped in 1.14; call it `grpc_tls` for TLS, or add `grpc_tls = -1` for plaintext
-        Warning 28.json:26: `tls.defaults.ca_file`, `tls.defaults.cert_file` and `tls.defaults.key_file` have no effect: this build has no TLS listeners, and `enable_agent_tls_for_checks` is off; remove them to silence this
-        CannotStart 28.json:11: `retry_join` needs clustering, which this build lacks; remove that to run a single server
-        CannotStart 28.json:30: `tls.defaults.verify_outgoing`, `tls.internal_rpc.verify_server_hostname` and `auto_encrypt.tls` need TLS between agents and on listeners, which this build lacks; remove that only if plain connections are acceptable, as on loopback or a unix socket
-        CannotStart 28.json:26: cannot read /etc/pki/mesh/chain.pem on this machine: entity not found; put it there, or correct `ca_file`
-        CannotStart 28.json:27: cannot read /etc/pki/mesh/worker-7.pem on this machine: entity not found; put it there, or correct `cert_file`
-        CannotStart 28.json:28: cannot read /etc/pki/mesh/worker-7-key.pem on this machine: entity not found; put it there, or correct `key_file`
-        CannotStart 28.json:19: `ports.https` with a certificate needs a TLS listener, which this build lacks; remove it, and put a TLS proxy in front of the HTTP port
-        CannotStart a client agent needs clustering, which this build lacks; run a single server: -dev, or `server = true` with `bootstrap_expect = 1`
-    "#]],
+            Warning 28.json:16: `ports` is set twice, and this one replaces the first; keep one, with everything that you need in it
+            Warning 28.json:18: `ports.grpc` and `connect.enabled` have no effect: this build has no service mesh, so nothing listens for gRPC; remove them to silence this
+            Warning 28.json:18: `ports.grpc` with a certificate asks for TLS in the way that Consul dropped in 1.14; call it `grpc_tls` for TLS, or add `grpc_tls = -1` for plaintext
+            CannotStart 28.json:9: `auto_encrypt.tls` needs certificates that servers hand out to agents, which this build lacks; remove that, and give each agent a certificate from `tribune tls cert create`
+            CannotStart 28.json:26: cannot read /etc/pki/mesh/chain.pem on this machine: entity not found; put it there, or correct `ca_file`
+            CannotStart 28.json:27: cannot read /etc/pki/mesh/worker-7.pem on this machine: entity not found; put it there, or correct `cert_file`
+            CannotStart 28.json:28: cannot read /etc/pki/mesh/worker-7-key.pem on this machine: entity not found; put it there, or correct `key_file`
+        "#]],
     );
 }
 

@@ -88,36 +88,9 @@ fn the_go_clients_test_server_starts() {
         Warning a.json:5: `ports.serf_wan` and `peering.enabled` have no effect: this build has no federation or peering; remove them to silence this
         Warning a.json:5: `ports.grpc`, `ports.grpc_tls`, `connect.enabled` and `connect.ca_config` have no effect: this build has no service mesh, so nothing listens for gRPC; remove them to silence this
         Warning a.json:7: `version` has no effect: that is internal to Consul; remove it to silence this
-        Warning a.json:5: `ports.https` has no effect: it has no certificate, and this build has no TLS listeners; remove it to silence this
+        Warning a.json:5: `ports.https` has no effect: HTTPS needs `cert_file` and `key_file`, in `tls.https` or `tls.defaults`; remove it to silence this
     "#]].assert_eq(&summary(&loaded));
     assert_eq!(loaded.config.unwrap().listeners.http, [Listener::Tcp(([127, 0, 0, 1], 2).into())]);
-}
-
-#[test]
-fn only_a_single_server_starts() {
-    let roles: [&[&str]; 6] = [
-        &[],
-        &["--dev", "--server=false"],
-        &["--bootstrap"],
-        &["--server"],
-        &["--server", "--bootstrap-expect=3"],
-        &["--server", "--bootstrap", "--bootstrap-expect=1"],
-    ];
-    let findings =
-        roles.map(|role| summary(&Machine::new().load(&[role, &["--data-dir=/data"]].concat())));
-    expect![[r#"
-        CannotStart a client agent needs clustering, which this build lacks; run a single server: -dev, or `server = true` with `bootstrap_expect = 1`
-        Warning command line: `data_dir` has no effect: -dev keeps everything in memory; remove it to silence this
-        CannotStart command line: a client agent needs clustering, which this build lacks; run a single server: -dev, or `server = true` with `bootstrap_expect = 1`
-        Error command line: `bootstrap` is only for servers; add `server = true`, or -server
-        CannotStart command line: a server that waits to be joined needs clustering, which this build lacks; add `bootstrap_expect = 1`, or -bootstrap-expect=1
-        CannotStart command line: waiting for 3 servers needs clustering, which this build lacks; run a single server: -dev, or `server = true` with `bootstrap_expect = 1`
-        Error command line: `bootstrap` and `bootstrap_expect` exclude each other; remove `bootstrap`
-    "#]].assert_eq(&findings.concat());
-    expect![[r#"
-        Error `data_dir` is not set; set it or pass -data-dir; -dev needs neither
-    "#]]
-    .assert_eq(&summary(&Machine::new().load(&["--server", "--bootstrap"])));
 }
 
 #[test]
@@ -143,28 +116,27 @@ fn bad_values_are_named() {
     check(
         &texts,
         expect![[r#"
-        Error a.hcl:1: `datacenter` cannot be "eu.west"; use only letters, digits, - and _
-        CannotStart a.hcl:1: a primary datacenter (dc2) other than this one (dc1) needs federation, which this build lacks; make `datacenter` and `primary_datacenter` the same
-        Error a.hcl:1: `node_id` is not a UUID; use one from `uuidgen`, or remove the key to have one made
-        Warning a.hcl:1: "my box" is not a valid DNS label, so DNS clients may not find it; use at most 63 letters, digits and dashes
-        Error a.hcl:3: metadata key consul-x: Key prefix 'consul-' is reserved for internal use; rename the key; change or remove that entry of `node_meta`
-        Error a.hcl:1: `locality` has a zone but no region; add `region`
-        Warning a.hcl:1: `encrypt` has no effect: this build runs a single server, with no gossip or RPC between agents; remove it to silence this
-        Error a.hcl:1: `encrypt` is not 16, 24 or 32 bytes in base64; make a key with `openssl rand -base64 32`
-        Error a.hcl:1: `domain` is not a DNS name; write it like "consul" or "consul.example.com"
-        Error a.hcl:1: `alt_domain` would hide the lookups under service.consul; start it with a label other than service
-        Error a.hcl:1: "10.0.0" in `recursors` is not the address of a DNS server; write it like "10.0.0.2", "10.0.0.2:5353" or "[fd00::2]:53"
-        Error a.hcl:1: "a:b" in `recursors` is not the address of a DNS server; write it like "10.0.0.2", "10.0.0.2:5353" or "[fd00::2]:53"
-        Warning a.hcl:1: "v1/kv" in `http_config.block_endpoints` blocks nothing; write the start of an API path, like "/v1/kv"
-        Error a.hcl:1: "10.0.0.1" in `http_config.allow_write_http_from` is not a network; write it like "10.0.0.0/8", or "10.0.0.7/32" for one address
-        Error a.hcl:1: "A:" is not an HTTP header name; use letters, digits and dashes, with no colon
-        Error a.hcl:1: the header B has a line break or control character; write its value on one line
-        Warning a.hcl:1: "a" in `telemetry.prefix_filter` has no effect; start it with + to allow that prefix, or - to block it
-        Error a.hcl:1: `telemetry.statsd_address` is not a host and a port; write it like "127.0.0.1:8125"
-        Warning a.hcl:1: `log_rotate_bytes` has no effect: `log_file` is not set; remove it to silence this
-        Warning a.hcl:1: `disable_update_check` has no effect: tribune never contacts HashiCorp; remove it to silence this
-        Error a.hcl:1: `cert_file` and `key_file` go together; set both, or neither
-    "#]],
+            Error a.hcl:1: `datacenter` cannot be "eu.west"; use only letters, digits, - and _
+            CannotStart a.hcl:1: a primary datacenter (dc2) other than this one (dc1) needs federation, which this build lacks; make `datacenter` and `primary_datacenter` the same
+            Error a.hcl:1: `node_id` is not a UUID; use one from `uuidgen`, or remove the key to have one made
+            Warning a.hcl:1: "my box" is not a valid DNS label, so DNS clients may not find it; use at most 63 letters, digits and dashes
+            Error a.hcl:3: metadata key consul-x: Key prefix 'consul-' is reserved for internal use; rename the key; change or remove that entry of `node_meta`
+            Error a.hcl:1: `locality` has a zone but no region; add `region`
+            Error a.hcl:1: `encrypt` is not 16, 24 or 32 bytes in base64; make a key with `tribune keygen`
+            Error a.hcl:1: `domain` is not a DNS name; write it like "consul" or "consul.example.com"
+            Error a.hcl:1: `alt_domain` would hide the lookups under service.consul; start it with a label other than service
+            Error a.hcl:1: "10.0.0" in `recursors` is not the address of a DNS server; write it like "10.0.0.2", "10.0.0.2:5353" or "[fd00::2]:53"
+            Error a.hcl:1: "a:b" in `recursors` is not the address of a DNS server; write it like "10.0.0.2", "10.0.0.2:5353" or "[fd00::2]:53"
+            Warning a.hcl:1: "v1/kv" in `http_config.block_endpoints` blocks nothing; write the start of an API path, like "/v1/kv"
+            Error a.hcl:1: "10.0.0.1" in `http_config.allow_write_http_from` is not a network; write it like "10.0.0.0/8", or "10.0.0.7/32" for one address
+            Error a.hcl:1: "A:" is not an HTTP header name; use letters, digits and dashes, with no colon
+            Error a.hcl:1: the header B has a line break or control character; write its value on one line
+            Warning a.hcl:1: "a" in `telemetry.prefix_filter` has no effect; start it with + to allow that prefix, or - to block it
+            Error a.hcl:1: `telemetry.statsd_address` is not a host and a port; write it like "127.0.0.1:8125"
+            Warning a.hcl:1: `log_rotate_bytes` has no effect: `log_file` is not set; remove it to silence this
+            Warning a.hcl:1: `disable_update_check` has no effect: tribune never contacts HashiCorp; remove it to silence this
+            Error a.hcl:1: `cert_file` and `key_file` go together; set both, or neither
+        "#]],
     );
 }
 
