@@ -23,7 +23,8 @@ impl Agent {
     /// Keeps an event that gossip has brought, if it applies to this agent.
     pub fn deliver(&self, event: UserEvent) {
         let (node, services) = (self.0.state.lock().node.name.clone(), self.services());
-        let applies = |audience: Audience| audience.includes(&node, services.iter().map(AsRef::as_ref));
+        let applies =
+            |audience: Audience| audience.includes(&node, services.iter().map(AsRef::as_ref));
         if Audience::of(&event).is_ok_and(applies) {
             self.0.events.send_modify(|recent| {
                 recent.push(Arc::new(event));

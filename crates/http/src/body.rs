@@ -49,7 +49,10 @@ impl Exchange {
     pub fn decode_leniently<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T> {
         decode(body, Unknown::Refuse).or_else(|unknown_field| {
             let value = decode(body, Unknown::Ignore)?;
-            self.api.warnings.once(format!("a request has a field that has no effect, as in Consul: {:.300}", unknown_field.to_string()));
+            self.api.warnings.once(format!(
+                "a request has a field that has no effect, as in Consul: {:.300}",
+                unknown_field.to_string()
+            ));
             Ok(value)
         })
     }

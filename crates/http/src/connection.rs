@@ -52,7 +52,11 @@ impl Connection {
         }
     }
 
-    pub async fn serve(self, io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, version: Version) {
+    pub async fn serve(
+        self,
+        io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        version: Version,
+    ) {
         let max_header_size = self.api.settings.load().max_header_size.max(MIN_BUFFER_SIZE);
         let service = service_fn(|request| {
             let refusal = self.refusal.clone();

@@ -4,6 +4,7 @@
 //! handler, under `endpoints`, gets an `exchange`, asks the seam, and answers with a `response`.
 
 mod body;
+mod connection;
 mod endpoints;
 mod escaping;
 mod exchange;
@@ -13,7 +14,6 @@ mod params;
 mod read;
 mod response;
 mod routes;
-mod connection;
 mod views;
 mod warnings;
 

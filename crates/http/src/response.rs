@@ -136,9 +136,11 @@ pub(crate) fn error(error: Error) -> Response {
         Error::NotFound(_) => StatusCode::NOT_FOUND,
         Error::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
         Error::Unsupported(_) => StatusCode::NOT_IMPLEMENTED,
-        Error::Rejected(_) | Error::UnknownDatacenter(_) | Error::NoLeader | Error::Interrupted(_) | Error::Failed(_) => {
-            StatusCode::INTERNAL_SERVER_ERROR
-        }
+        Error::Rejected(_)
+        | Error::UnknownDatacenter(_)
+        | Error::NoLeader
+        | Error::Interrupted(_)
+        | Error::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
     };
     text(status, error.to_string())
 }

@@ -9,8 +9,8 @@ use http::Method;
 use metrics::Histogram;
 
 use crate::endpoints::{
-    absent, agent, autopilot, members, catalog, checks, coordinate, event, health, host, kv, operator, query, services,
-    session, status, txn,
+    absent, agent, autopilot, catalog, checks, coordinate, event, health, host, kv, members,
+    operator, query, services, session, status, txn,
 };
 use crate::exchange::Exchange;
 use crate::response::Handled;

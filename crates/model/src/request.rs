@@ -5,8 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AutopilotConfig, ClusterHealth, RaftConfiguration, ServerRef, Standing, Usage, Check, Index, KvOp, Node, NodeCoordinate, NodeName, PreparedQuery, Service, Session, TxnOp,
-    TxnOutcome,
+    AutopilotConfig, Check, ClusterHealth, Index, KvOp, Node, NodeCoordinate, NodeName,
+    PreparedQuery, RaftConfiguration, ServerRef, Service, Session, Standing, TxnOp, TxnOutcome,
+    Usage,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

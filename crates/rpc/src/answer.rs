@@ -43,7 +43,9 @@ impl Answerer {
     pub async fn serve(&self, stream: Box<dyn Stream>) {
         let service = service_fn(|request: http::Request<Incoming>| {
             let this = self.clone();
-            async move { Ok::<_, Infallible>(http::Response::new(this.respond(request.into_body()).await)) }
+            async move {
+                Ok::<_, Infallible>(http::Response::new(this.respond(request.into_body()).await))
+            }
         });
         let served = http2::Builder::new(TokioExecutor::new())
             .timer(TokioTimer::new())
@@ -77,25 +79,40 @@ impl Answerer {
         };
         match timeout(ARRIVAL_TIMEOUT, arrival).await {
             Ok(Ok(body)) => message::decode(&mut &body.to_bytes()[..]),
-            Ok(Err(_)) | Err(_) => Err(Error::Interrupted("The request did not arrive whole".into())),
+            Ok(Err(_)) | Err(_) => {
+                Err(Error::Interrupted("The request did not arrive whole".into()))
+            }
         }
     }
 
     async fn perform(&self, envelope: Envelope<'_>) -> Result<(Returned, Bytes)> {
         let (handler, Envelope { from, caller, operation }) = (&self.handler, envelope);
         let returned = match operation {
-            Operation::Write(id, request) => Returned::Outcome(handler.write(from, &caller, id, &request).await?),
+            Operation::Write(id, request) => {
+                Returned::Outcome(handler.write(from, &caller, id, &request).await?)
+            }
             Operation::Call(call) => Returned::Response(handler.call(from, &caller, &call).await?),
             Operation::Read { query, block, held } => {
                 let reply = match block {
-                    Some((seen, wait)) => handler.watch(from, &caller, &query, seen, wait.min(MAX_WAIT)).await?,
+                    Some((seen, wait)) => {
+                        handler.watch(from, &caller, &query, seen, wait.min(MAX_WAIT)).await?
+                    }
                     None => handler.read(from, &caller, &query).await?,
                 };
                 let encoded = reply.shared.rendered(|_| true, Encoded::of);
                 let Encoded { bytes, fingerprint } = (*encoded).as_ref().map_err(Error::clone)?;
                 let answer = if held == Some(*fingerprint) { Bytes::new() } else { bytes.clone() };
-                let (index, known_leader, last_contact) = (reply.index, reply.known_leader, reply.last_contact);
-                return Ok((Returned::Reply { index, known_leader, last_contact, fingerprint: *fingerprint }, answer));
+                let (index, known_leader, last_contact) =
+                    (reply.index, reply.known_leader, reply.last_contact);
+                return Ok((
+                    Returned::Reply {
+                        index,
+                        known_leader,
+                        last_contact,
+                        fingerprint: *fingerprint,
+                    },
+                    answer,
+                ));
             }
         };
         Ok((returned, Bytes::new()))

@@ -23,7 +23,8 @@ impl Dialer {
     pub async fn dial(&self, server: SocketAddr, purpose: Purpose) -> io::Result<Box<dyn Stream>> {
         let opened = tokio::time::timeout(DIAL_TIMEOUT, self.open(server, purpose)).await;
         opened.unwrap_or_else(|_| {
-            let cause = format!("no answer in {DIAL_TIMEOUT:?}: it is down, or a firewall is in the way");
+            let cause =
+                format!("no answer in {DIAL_TIMEOUT:?}: it is down, or a firewall is in the way");
             Err(io::Error::new(io::ErrorKind::TimedOut, cause))
         })
     }

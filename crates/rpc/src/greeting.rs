@@ -52,7 +52,9 @@ pub(crate) async fn receive(
     }
     let mut rest = [0; MAGIC.len() - 1];
     if first != MAGIC[0] || stream.read_exact(&mut rest).await.map(|_| rest != MAGIC[1..])? {
-        return Ok(Err("the caller is not a tribune agent: this is ports.server, not the HTTP API".into()));
+        return Ok(Err(
+            "the caller is not a tribune agent: this is ports.server, not the HTTP API".into(),
+        ));
     }
     let version = stream.read_u8().await?;
     if version != VERSION {
@@ -69,7 +71,8 @@ pub(crate) async fn receive(
         )));
     }
     let known = [Purpose::Seam, Purpose::Raft].into_iter().find(|known| *known as u8 == purpose);
-    Ok(known.ok_or_else(|| "the caller wants what only a newer server has: upgrade this one".into()))
+    Ok(known
+        .ok_or_else(|| "the caller wants what only a newer server has: upgrade this one".into()))
 }
 
 pub(crate) async fn reply(stream: &mut (impl AsyncWrite + Unpin), refusal: &str) -> io::Result<()> {

@@ -49,7 +49,13 @@ pub trait Handler: Send + Sync + 'static {
         wait: Duration,
     ) -> Result<Reply>;
 
-    async fn write(&self, from: Sender, caller: &Caller, id: WriteId, request: &Request) -> Result<Outcome>;
+    async fn write(
+        &self,
+        from: Sender,
+        caller: &Caller,
+        id: WriteId,
+        request: &Request,
+    ) -> Result<Outcome>;
 
     async fn call(&self, from: Sender, caller: &Caller, call: &Call) -> Result<Response>;
 

@@ -76,7 +76,10 @@ impl Port {
     fn has_room(&self, caller: IpAddr, open: usize) -> bool {
         let is_full = self.limits.max_connections_per_client.is_some_and(|limit| open >= limit);
         if is_full {
-            self.warn(caller, format!("it has {open} open, which is limits.rpc_max_conns_per_client"));
+            self.warn(
+                caller,
+                format!("it has {open} open, which is limits.rpc_max_conns_per_client"),
+            );
         }
         !is_full
     }
@@ -95,7 +98,8 @@ impl Port {
         let mut first = [0];
         tcp.set_nodelay(true).and(tcp.peek(&mut first).await).map_err(|_| None)?;
         let (mut stream, role): (Box<dyn Stream>, _) = if first == [HANDSHAKE_BYTE] {
-            let (stream, role) = self.tls.accept_rpc(tcp).await.map_err(|error| error.to_string())?;
+            let (stream, role) =
+                self.tls.accept_rpc(tcp).await.map_err(|error| error.to_string())?;
             (Box::new(stream), Ok(role))
         } else {
             (Box::new(tcp), self.tls.accept_plain_rpc())
@@ -108,7 +112,8 @@ impl Port {
                 _ => Ok(purpose),
             }
         });
-        let replied = greeting::reply(&mut stream, verdict.as_ref().err().map_or("", String::as_str)).await;
+        let replied =
+            greeting::reply(&mut stream, verdict.as_ref().err().map_or("", String::as_str)).await;
         let purpose = verdict?;
         replied.map(|()| (stream, purpose)).map_err(|_| None)
     }

@@ -7,7 +7,9 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tribune_model::{Answer, Call, Error, Index, Outcome, Query, Request, Response, Result, WriteId};
+use tribune_model::{
+    Answer, Call, Error, Index, Outcome, Query, Request, Response, Result, WriteId,
+};
 use tribune_seam::Caller;
 
 pub(crate) const MAX_REQUEST_BYTES: usize = 32 << 20;
@@ -45,7 +47,12 @@ pub(crate) enum Operation<'a> {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Returned {
     /// The encoded answer follows, unless it is the one held.
-    Reply { index: Index, known_leader: bool, last_contact: Duration, fingerprint: Fingerprint },
+    Reply {
+        index: Index,
+        known_leader: bool,
+        last_contact: Duration,
+        fingerprint: Fingerprint,
+    },
     Outcome(Outcome),
     Response(Response),
 }
@@ -101,7 +108,8 @@ mod tests {
             Operation::Write(id, Cow::Owned(Request::Kv(KvOp::new(KvVerb::Set, "a")))),
             Operation::Call(Cow::Owned(Call::RenewSession("s".into()))),
         ];
-        let envelope = |operation| Envelope { from: Sender::Client, caller: Cow::default(), operation };
+        let envelope =
+            |operation| Envelope { from: Sender::Client, caller: Cow::default(), operation };
         let results = vec![
             Ok(Returned::Reply { index: 9, known_leader: true, last_contact: wait, fingerprint }),
             Ok(Returned::Outcome(Outcome::Declined)),

@@ -77,7 +77,8 @@ impl Relay {
         let attempt = || async {
             let Some(address) = self.servers.lock().best(Instant::now()) else {
                 return Err(Error::Failed(
-                    "No known Consul servers: give this agent a retry_join, or run `tribune join`".into(),
+                    "No known Consul servers: give this agent a retry_join, or run `tribune join`"
+                        .into(),
                 ));
             };
             let result = send(self.uplink.to(address)).await;
@@ -96,7 +97,13 @@ impl Cluster for Relay {
         self.relay(|server| async move { server.read(caller, query).await }).await
     }
 
-    async fn watch(&self, caller: &Caller, query: &Query, seen: Index, wait: Duration) -> Result<Reply> {
+    async fn watch(
+        &self,
+        caller: &Caller,
+        query: &Query,
+        seen: Index,
+        wait: Duration,
+    ) -> Result<Reply> {
         let deadline = Instant::now() + wait;
         self.relay(|server| async move { server.watch(caller, query, seen, deadline).await }).await
     }

@@ -69,7 +69,8 @@ impl Weighter<Query, Held> for ByWeight {
 impl Uplink {
     pub fn new(dialer: Dialer, from: Sender, request_timeout: Duration) -> Self {
         let held = Cache::with_weighter(EXPECTED_ANSWERS, HELD_BYTES, ByWeight);
-        let common = Common { dialer, from, request_timeout, held, reported: Cache::new(REPORTED_SERVERS) };
+        let common =
+            Common { dialer, from, request_timeout, held, reported: Cache::new(REPORTED_SERVERS) };
         Self { common: Arc::new(common), current: Mutex::default() }
     }
 
@@ -146,7 +147,12 @@ impl Remote {
         }
     }
 
-    async fn fetch(&self, caller: &Caller, query: &Query, block: Option<(Index, Duration)>) -> Result<Reply> {
+    async fn fetch(
+        &self,
+        caller: &Caller,
+        query: &Query,
+        block: Option<(Index, Duration)>,
+    ) -> Result<Reply> {
         let known = self.common.held.get(query);
         let held = known.as_ref().map(|known| known.fingerprint);
         let operation = Operation::Read { query: Cow::Borrowed(query), block, held };
@@ -159,8 +165,11 @@ impl Remote {
             Some(known) => (known.shared, true),
             None => {
                 let shared = Shared::new(message::decode(&mut &answer[..])?);
-                let weight = HELD_OVERHEAD + message::encode(query)?.len() + answer.len() * HELD_GROWTH;
-                self.common.held.insert(query.clone(), Held { fingerprint, shared: shared.clone(), weight });
+                let weight =
+                    HELD_OVERHEAD + message::encode(query)?.len() + answer.len() * HELD_GROWTH;
+                self.common
+                    .held
+                    .insert(query.clone(), Held { fingerprint, shared: shared.clone(), weight });
                 (shared, false)
             }
         };
@@ -170,14 +179,19 @@ impl Remote {
     /// The result, and the bytes that follow it.
     async fn ask(&self, caller: &Caller, operation: Operation<'_>) -> Result<(Returned, Bytes)> {
         let patience = match operation {
-            Operation::Read { block: Some((_, wait)), .. } => wait.saturating_add(self.common.request_timeout),
+            Operation::Read { block: Some((_, wait)), .. } => {
+                wait.saturating_add(self.common.request_timeout)
+            }
             _ => self.common.request_timeout,
         };
-        let envelope = Envelope { from: self.common.from, caller: Cow::Borrowed(caller), operation };
-        let request = http::Request::post("http://server/").body(Full::new(message::encode(&envelope)?));
+        let envelope =
+            Envelope { from: self.common.from, caller: Cow::Borrowed(caller), operation };
+        let request =
+            http::Request::post("http://server/").body(Full::new(message::encode(&envelope)?));
         let request = request.map_err(|error| Error::Failed(error.to_string()))?;
         let mut connection = self.connect().await?;
-        let exchange = async { connection.send_request(request).await?.into_body().collect().await };
+        let exchange =
+            async { connection.send_request(request).await?.into_body().collect().await };
         let body = match timeout(patience, exchange).await {
             Ok(Ok(body)) => body.to_bytes(),
             Ok(Err(error)) => return Err(interrupted(self.address, "lost", error)),

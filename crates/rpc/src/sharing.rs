@@ -28,7 +28,8 @@ impl<K: Clone + Eq + Hash, T: Clone> Flights<K, T> {
             let mut flights = self.0.lock();
             // Finished work is not joined: its result may be older than the newcomer.
             let under_way = flights.remove(&key).filter(|flight| flight.work.peek().is_none());
-            let mut flight = under_way.unwrap_or_else(|| Flight { work: start().shared(), waiters: 0 });
+            let mut flight =
+                under_way.unwrap_or_else(|| Flight { work: start().shared(), waiters: 0 });
             flight.waiters += 1;
             flights.entry(key.clone()).or_insert(flight).work.clone()
         };
@@ -78,7 +79,12 @@ mod tests {
         assert_eq!(third.await, 1);
 
         let (finish, finished) = oneshot::channel();
-        assert!(flights.join("b", || async { finished.await.unwrap() }.boxed()).now_or_never().is_none());
+        assert!(
+            flights
+                .join("b", || async { finished.await.unwrap() }.boxed())
+                .now_or_never()
+                .is_none()
+        );
         assert!(finish.is_closed() && flights.0.lock().is_empty());
     }
 }

@@ -23,16 +23,28 @@ impl Server {
         self.read_now(query)
     }
 
-    pub(crate) async fn watch_here(&self, caller: &Caller, query: &Query, seen: Index, deadline: Instant) -> Result<Reply> {
+    pub(crate) async fn watch_here(
+        &self,
+        caller: &Caller,
+        query: &Query,
+        seen: Index,
+        deadline: Instant,
+    ) -> Result<Reply> {
         let (known, _) = self.lookup(query)?;
         let has_news = known.index > seen && !known.same_at.contains(&seen);
-        if !has_news && let Ok(changed) = timeout_at(deadline, self.next_answer(query, seen, known)).await {
+        if !has_news
+            && let Ok(changed) = timeout_at(deadline, self.next_answer(query, seen, known)).await
+        {
             changed?;
         }
         self.read_here(caller, query).await
     }
 
-    pub(crate) async fn write_here(&self, id: Option<WriteId>, mut request: Request) -> Result<Outcome> {
+    pub(crate) async fn write_here(
+        &self,
+        id: Option<WriteId>,
+        mut request: Request,
+    ) -> Result<Outcome> {
         let _timing = Timing::of(&request);
         admit(&mut request, &self.admission())?;
         if let Request::Txn(ops) = &mut request
@@ -58,8 +70,10 @@ impl Server {
                 Response::Txn(admitted.and_then(|()| state().evaluate(ops)))
             }
             Call::RaftConfiguration => Response::Raft(self.raft_configuration()),
-            Call::RemoveServer(server) => self.remove_server(server).await?,
-            Call::TransferLeadership(to) => self.transfer_leadership(to.as_deref()).await?,
+            Call::RemoveServer(server) => Box::pin(self.remove_server(server)).await?,
+            Call::TransferLeadership(to) => {
+                Box::pin(self.transfer_leadership(to.as_deref())).await?
+            }
             Call::AutopilotConfig => Response::AutopilotConfig(self.autopilot_config()),
             Call::ClusterHealth => Response::ClusterHealth(self.cluster_health()?),
             Call::Usage => Response::Usage(state().usage()),
@@ -70,7 +84,9 @@ impl Server {
     async fn confirm_freshness(&self, caller: &Caller) -> Result<()> {
         match caller.freshness {
             // Boxed, because a watch keeps its future for minutes.
-            Freshness::Consistent => Box::pin(self.consensus.barrier()).await.map_err(consensus_error),
+            Freshness::Consistent => {
+                Box::pin(self.consensus.barrier()).await.map_err(consensus_error)
+            }
             Freshness::Stale { .. } | Freshness::Leader => Ok(()),
         }
     }

@@ -33,7 +33,9 @@ pub(crate) async fn found_cluster(server: &Server) {
 
 async fn attempt(server: &Server, uplink: &Uplink) -> Result<(), String> {
     let Bootstrap::Expect(expected) = server.settings.bootstrap else {
-        return Err("this server has no bootstrap_expect, so it waits to join one that exists".into());
+        return Err(
+            "this server has no bootstrap_expect, so it waits to join one that exists".into()
+        );
     };
     let servers = server.live_servers();
     if servers.is_empty() {

@@ -8,10 +8,10 @@ mod bootstrap;
 mod cache;
 mod leader;
 mod machine;
-mod timing;
 mod operator;
 mod roster;
 mod route;
+mod timing;
 mod watchers;
 mod weight;
 
@@ -101,7 +101,11 @@ struct Published {
 impl Server {
     /// Opens the log. Other agents hear of the server through its [`Self::tags`], after which it
     /// can [`Self::serve`] them.
-    pub async fn start(settings: Settings, storage: Storage, dialer: Dialer) -> Result<Arc<Self>, StartError> {
+    pub async fn start(
+        settings: Settings,
+        storage: Storage,
+        dialer: Dialer,
+    ) -> Result<Arc<Self>, StartError> {
         let (published, roster) = (Arc::new(Published::default()), watch::Sender::default());
         let this = Peer {
             id: settings.node_id.clone(),
@@ -111,7 +115,10 @@ impl Server {
         let options = tribune_consensus::Options {
             this: this.clone(),
             storage,
-            transport: Arc::new(roster::RaftDialer { dialer: dialer.clone(), roster: roster.subscribe() }),
+            transport: Arc::new(roster::RaftDialer {
+                dialer: dialer.clone(),
+                roster: roster.subscribe(),
+            }),
             snapshot_threshold: settings.snapshot_threshold,
             trailing_logs: settings.trailing_logs,
             raft_multiplier: settings.raft_multiplier,
@@ -148,7 +155,8 @@ impl Server {
 
     pub fn serve(self: &Arc<Self>, gossip: Gossip, listener: TcpListener) {
         let Settings { datacenter, limits, .. } = self.settings.clone();
-        let port = tribune_rpc::serve(listener, self.clone(), datacenter, self.dialer.tls.clone(), limits);
+        let port =
+            tribune_rpc::serve(listener, self.clone(), datacenter, self.dialer.tls.clone(), limits);
         // Apart from the duties, so that none of them can delay an election.
         tokio::spawn(self.stop.clone().run_until_cancelled_owned(port));
         let server = self.clone();
@@ -195,7 +203,8 @@ impl Server {
 
     /// Lets another voter lead, so that stopping this server causes no election.
     pub async fn hand_over(&self) {
-        if self.is_leader() && !self.is_alone()
+        if self.is_leader()
+            && !self.is_alone()
             && let Err(error) = self.consensus.transfer_leadership(None).await
         {
             tracing::warn!(%error, "failed to hand over leadership");

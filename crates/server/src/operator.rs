@@ -5,7 +5,8 @@ use std::time::Duration;
 use tribune_consensus::Member;
 use tribune_gostyle::GoDuration;
 use tribune_model::{
-    AutopilotConfig, Call, ClusterHealth, Error, RaftConfiguration, RaftServer, Response, Result, ServerRef, Stats, figures,
+    AutopilotConfig, Call, ClusterHealth, Error, RaftConfiguration, RaftServer, Response, Result,
+    ServerRef, Stats, figures,
 };
 use tribune_seam::{Caller, Cluster};
 
@@ -40,7 +41,10 @@ impl Server {
     pub(crate) async fn remove_server(&self, wanted: &ServerRef) -> Result<Response> {
         let member = self.member(wanted)?;
         self.consensus.remove(member.raft_id).await.map_err(consensus_error)?;
-        tracing::warn!(server = member.peer.name, "removed a server from Raft, as an operator asked");
+        tracing::warn!(
+            server = member.peer.name,
+            "removed a server from Raft, as an operator asked"
+        );
         Ok(Response::Done)
     }
 
@@ -54,7 +58,9 @@ impl Server {
         let mut members = self.consensus.status().members.into_iter();
         let (found, kind, value) = match wanted {
             ServerRef::Id(id) => (members.find(|it| it.peer.id.eq_ignore_ascii_case(id)), "id", id),
-            ServerRef::Address(at) => (members.find(|it| self.address_of(it) == *at), "address", at),
+            ServerRef::Address(at) => {
+                (members.find(|it| self.address_of(it) == *at), "address", at)
+            }
         };
         found.ok_or_else(|| {
             Error::Rejected(format!(

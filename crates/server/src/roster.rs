@@ -85,9 +85,14 @@ pub async fn follow_roster(mut members: watch::Receiver<Members>, mut publish: i
     }
 }
 
-pub(crate) fn changed_names<'a>(old: &'a Members, new: &'a Members) -> impl Iterator<Item = &'a String> {
+pub(crate) fn changed_names<'a>(
+    old: &'a Members,
+    new: &'a Members,
+) -> impl Iterator<Item = &'a String> {
     old.diff(new).map(|change| match change {
-        DiffItem::Add(name, _) | DiffItem::Remove(name, _) | DiffItem::Update { new: (name, _), .. } => name,
+        DiffItem::Add(name, _)
+        | DiffItem::Remove(name, _)
+        | DiffItem::Update { new: (name, _), .. } => name,
     })
 }
 

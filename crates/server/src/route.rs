@@ -40,7 +40,10 @@ impl Needs {
     fn to_call(caller: &Caller, call: &Call) -> Self {
         match (call, Self::to_read(caller)) {
             (Call::Standing, _) | (Call::RaftConfiguration, Self::Copy(_)) => Self::Nothing,
-            (Call::ReadTxn(_) | Call::RaftConfiguration | Call::AutopilotConfig | Call::Usage, needs) => needs,
+            (
+                Call::ReadTxn(_) | Call::RaftConfiguration | Call::AutopilotConfig | Call::Usage,
+                needs,
+            ) => needs,
             (Call::RenewSession(_) | Call::ClusterHealth, _) => Self::Leader,
             (Call::RemoveServer(_) | Call::TransferLeadership(_), _) => Self::LeaderAtFirst,
         }
@@ -60,14 +63,28 @@ impl Server {
         Box::pin(self.route(from, caller, needs, || self.read_here(caller, query), there)).await
     }
 
-    async fn route_watch(&self, from: From, caller: &Caller, query: &Query, seen: Index, wait: Duration) -> Result<Reply> {
+    async fn route_watch(
+        &self,
+        from: From,
+        caller: &Caller,
+        query: &Query,
+        seen: Index,
+        wait: Duration,
+    ) -> Result<Reply> {
         let deadline = Instant::now() + wait;
         let here = || self.watch_here(caller, query, seen, deadline);
-        let there = |leader: Arc<Remote>| async move { leader.watch(caller, query, seen, deadline).await };
+        let there =
+            |leader: Arc<Remote>| async move { leader.watch(caller, query, seen, deadline).await };
         self.route(from, caller, Needs::to_read(caller), here, there).await
     }
 
-    async fn route_write(&self, from: From, caller: &Caller, id: WriteId, request: &Request) -> Result<Outcome> {
+    async fn route_write(
+        &self,
+        from: From,
+        caller: &Caller,
+        id: WriteId,
+        request: &Request,
+    ) -> Result<Outcome> {
         let here = || self.write_here(Some(id), request.clone());
         let there = |leader: Arc<Remote>| async move { leader.write(caller, id, request).await };
         self.route(from, caller, Needs::Leader, here, there).await
@@ -106,7 +123,8 @@ impl Server {
                 let address = address.filter(|_| from != Some(Sender::Server));
                 Box::pin(there(self.uplink.to(address.ok_or(Error::NoLeader)?))).await
             };
-            let replaced = async { changes.wait_for(|now| now.as_ref() != Some(&leader)).await.is_ok() };
+            let replaced =
+                async { changes.wait_for(|now| now.as_ref() != Some(&leader)).await.is_ok() };
             tokio::select! {
                 biased;
                 result = answer => result,
@@ -125,7 +143,9 @@ impl Server {
     fn can_answer(&self, needs: Needs) -> bool {
         match needs {
             Needs::Nothing => true,
-            Needs::Copy(limit) => limit.is_none_or(|limit| self.last_contact() <= limit) && self.has_usable_copy(),
+            Needs::Copy(limit) => {
+                limit.is_none_or(|limit| self.last_contact() <= limit) && self.has_usable_copy()
+            }
             Needs::Leader | Needs::LeaderAtFirst => false,
         }
     }
@@ -141,7 +161,9 @@ impl Server {
         }
         let (status, own) = (self.consensus.status(), self.consensus.raft_id());
         let votes = status.members.iter().any(|member| member.raft_id == own && member.voter);
-        let caught_up = votes && status.applied_index >= status.commit_index && !self.published.state.load().is_blank();
+        let caught_up = votes
+            && status.applied_index >= status.commit_index
+            && !self.published.state.load().is_blank();
         self.caught_up.fetch_or(caught_up, Ordering::Relaxed) || caught_up
     }
 
@@ -161,7 +183,13 @@ impl Cluster for Server {
         self.route_read(None, caller, query).await
     }
 
-    async fn watch(&self, caller: &Caller, query: &Query, seen: Index, wait: Duration) -> Result<Reply> {
+    async fn watch(
+        &self,
+        caller: &Caller,
+        query: &Query,
+        seen: Index,
+        wait: Duration,
+    ) -> Result<Reply> {
         self.route_watch(None, caller, query, seen, wait).await
     }
 
@@ -181,11 +209,24 @@ impl Handler for Server {
         self.route_read(Some(from), caller, query).await
     }
 
-    async fn watch(&self, from: Sender, caller: &Caller, query: &Query, seen: Index, wait: Duration) -> Result<Reply> {
+    async fn watch(
+        &self,
+        from: Sender,
+        caller: &Caller,
+        query: &Query,
+        seen: Index,
+        wait: Duration,
+    ) -> Result<Reply> {
         self.route_watch(Some(from), caller, query, seen, wait).await
     }
 
-    async fn write(&self, from: Sender, caller: &Caller, id: WriteId, request: &Request) -> Result<Outcome> {
+    async fn write(
+        &self,
+        from: Sender,
+        caller: &Caller,
+        id: WriteId,
+        request: &Request,
+    ) -> Result<Outcome> {
         self.route_write(Some(from), caller, id, request).await
     }
 

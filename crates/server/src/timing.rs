@@ -23,7 +23,7 @@ impl Timing {
             Request::CreateQuery(_) | Request::UpdateQuery(_) | Request::DeleteQuery(_) => {
                 "prepared-query.apply"
             }
-            Request::UpdateCoordinate(_) => return None,
+            Request::UpdateCoordinate(_) | Request::SetAutopilot { .. } => return None,
         };
         Some(Self { name, started: Instant::now() })
     }

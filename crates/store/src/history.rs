@@ -135,7 +135,8 @@ impl State {
             | Topic::Sessions
             | Topic::Queries
             | Topic::Coordinates
-            | Topic::Authority | Topic::Autopilot => true,
+            | Topic::Authority
+            | Topic::Autopilot => true,
         }
     }
 }

@@ -17,7 +17,9 @@ mod write;
 use std::sync::Arc;
 
 use imbl::OrdMap;
-use tribune_model::{AutopilotConfig, Index, NodeCoordinate, NodeName, SERVER_SERVICE, ServiceName, Usage};
+use tribune_model::{
+    AutopilotConfig, Index, NodeCoordinate, NodeName, SERVER_SERVICE, ServiceName, Usage,
+};
 
 pub use admit::{Admission, admit, admit_txn};
 pub use command::{Authority, Change, Command, decode_outcome, encode_outcome};
@@ -61,7 +63,7 @@ impl State {
     pub fn usage(&self) -> Usage {
         Usage {
             nodes: self.catalog.node_count(),
-            services: self.catalog.tags().len(),
+            services: self.catalog.tags().service_count(),
             service_instances: self.catalog.service_count(),
             server_instances: self.catalog.placements(&ServiceName::new(SERVER_SERVICE)).count(),
             kv_entries: self.kv.len(),

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tribune_model::{
-    AutopilotConfig, Check, Index, KvEntry, Node, NodeCoordinate, NodeName, PreparedQuery, Service, Session,
+    AutopilotConfig, Check, Index, KvEntry, Node, NodeCoordinate, NodeName, PreparedQuery, Service,
+    Session,
 };
 
 use crate::command::unknown_format;
@@ -68,7 +69,17 @@ impl State {
     }
 
     fn records(&self) -> impl Iterator<Item = Record> {
-        let Self { history, catalog, kv, sessions, queries, coordinates, authority, autopilot, receipts } = self;
+        let Self {
+            history,
+            catalog,
+            kv,
+            sessions,
+            queries,
+            coordinates,
+            authority,
+            autopilot,
+            receipts,
+        } = self;
         let services = catalog.nodes().flat_map(|node| {
             let name = node.key();
             catalog

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use http::StatusCode;
 use serde_json::json;
-use tribune_model::{Error, Answer, Member, NodeName, Query, Request};
+use tribune_model::{Answer, Error, Member, NodeName, Query, Request};
 
 use crate::exchange::Exchange;
 use crate::response::{self, Handled};

@@ -1,7 +1,7 @@
 //! `/v1/operator`, and the mesh's trust roots.
 
 use serde_json::json;
-use tribune_model::{Error, ServerRef, Call, Query, RaftConfiguration, Response, Result};
+use tribune_model::{Call, Error, Query, RaftConfiguration, Response, Result, ServerRef};
 
 use crate::exchange::Exchange;
 use crate::response::{self, Handled};
@@ -39,7 +39,9 @@ pub async fn transfer_leader(x: Exchange) -> Handled {
 
 pub async fn usage(mut x: Exchange) -> Handled {
     x.choose_freshness()?;
-    let Response::Usage(usage) = x.call(Call::Usage).await? else { return Err(Error::unexpected()) };
+    let Response::Usage(usage) = x.call(Call::Usage).await? else {
+        return Err(Error::unexpected());
+    };
     let counts = json!({
         "Nodes": usage.nodes,
         "Services": usage.services,

@@ -12,7 +12,7 @@ use tribune_model::{
 
 use crate::body::DEFAULT_LIMIT;
 use crate::exchange::Exchange;
-use crate::response::{Handled};
+use crate::response::Handled;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]

@@ -6,7 +6,9 @@ mod prepared;
 
 use std::sync::Arc;
 
-use tribune_model::{Answer, Check, Error, Index, Node, NodeName, Query, Result, Service, Session, SessionScope};
+use tribune_model::{
+    Answer, Check, Error, Index, Node, NodeName, Query, Result, Service, Session, SessionScope,
+};
 
 use crate::{State, Topic};
 

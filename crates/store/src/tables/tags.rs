@@ -20,6 +20,10 @@ fn keys(service: &Service) -> BTreeSet<Key> {
 }
 
 impl ServiceTags {
+    pub fn service_count(&self) -> usize {
+        self.0.keys().filter(|(_, tag)| tag.is_none()).count()
+    }
+
     pub fn list(&self) -> BTreeMap<String, Vec<String>> {
         let mut list = BTreeMap::<_, Vec<_>>::new();
         for (name, tag) in self.0.keys() {

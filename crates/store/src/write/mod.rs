@@ -11,8 +11,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tribune_model::{
-    AutopilotConfig, Check, Error, Index, KvEntry, Node, NodeCoordinate, NodeName, Outcome, PreparedQuery, Request,
-    Result, Service, TxnOp, TxnOutcome,
+    AutopilotConfig, Check, Error, Index, KvEntry, Node, NodeCoordinate, NodeName, Outcome,
+    PreparedQuery, Request, Result, Service, TxnOp, TxnOutcome,
 };
 
 use crate::{Authority, Change, Command, State, Topic};
@@ -92,7 +92,9 @@ impl Draft {
             Request::UpdateQuery(query) => self.update_query(*query)?,
             Request::DeleteQuery(id) => self.delete_query(&id)?,
             Request::UpdateCoordinate(coordinate) => self.put_coordinate(*coordinate),
-            Request::SetAutopilot { config, expected } => return Ok(self.set_autopilot(*config, expected)),
+            Request::SetAutopilot { config, expected } => {
+                return Ok(self.set_autopilot(*config, expected));
+            }
         }
         Ok(Outcome::Done)
     }

@@ -27,7 +27,12 @@ pub enum Seam {
 }
 
 impl Membership {
-    pub async fn start(config: &Config, node_id: &str, directory: Option<&DataDir>, tls: &Tls) -> Result<Self> {
+    pub async fn start(
+        config: &Config,
+        node_id: &str,
+        directory: Option<&DataDir>,
+        tls: &Tls,
+    ) -> Result<Self> {
         let (datacenter, source) = (config.node.datacenter.clone(), config.node.bind_address);
         let dialer = Dialer { datacenter, source, tls: tls.clone() };
         let start_gossip = async |tags: Tags| {
@@ -36,15 +41,20 @@ impl Membership {
             anyhow::Ok(Gossip::start(options).await?)
         };
         let Role::Server { bootstrap } = config.role else {
-            let relay = Relay::new(dialer, config.rpc.hold_timeout, settings::request_timeout(config));
-            return Ok(Self { gossip: start_gossip(Tags::new()).await?, seam: Seam::Client(Arc::new(relay)) });
+            let relay =
+                Relay::new(dialer, config.rpc.hold_timeout, settings::request_timeout(config));
+            return Ok(Self {
+                gossip: start_gossip(Tags::new()).await?,
+                seam: Seam::Client(Arc::new(relay)),
+            });
         };
         let listener = listeners::tcp(config.rpc.bind, "server")?;
         let peers_file = directory.map(DataDir::peers_file);
         let mut settings = settings::server(config, node_id, bootstrap);
         settings.recover = peers_file.as_deref().map(recovery::read).transpose()?.flatten();
         let recovered_by = peers_file.filter(|_| settings.recover.is_some());
-        let storage = directory.map_or(Storage::Memory, |directory| Storage::Disk(directory.raft()));
+        let storage =
+            directory.map_or(Storage::Memory, |directory| Storage::Disk(directory.raft()));
         let server = Server::start(settings, storage, dialer).await?;
         recovered_by.as_deref().map(recovery::finish).transpose()?;
         let gossip = start_gossip(server.tags()).await?;
@@ -79,7 +89,8 @@ impl Membership {
             Seam::Server(server) => server.stats(),
             Seam::Client(relay) => {
                 let known_servers = ("known_servers", relay.live_servers().to_string());
-                let client = [("acl", "disabled".into()), known_servers, ("server", "false".into())];
+                let client =
+                    [("acl", "disabled".into()), known_servers, ("server", "false".into())];
                 Stats::from([("consul".into(), figures(client))])
             }
         };

@@ -2,15 +2,15 @@
 
 mod cluster;
 mod control;
-mod peers;
-mod recovery;
-mod upkeep;
 mod data_dir;
 mod listeners;
+mod peers;
 mod process;
+mod recovery;
 mod reload;
 mod running;
 mod settings;
+mod upkeep;
 mod watches;
 
 use anyhow::{Context, bail};

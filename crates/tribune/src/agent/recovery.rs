@@ -48,7 +48,8 @@ fn parse(bytes: &[u8]) -> Result<Vec<RecoveredPeer>> {
 
 /// Left in place, the file would force its membership again at some later start.
 pub fn finish(path: &Path) -> Result<()> {
-    fs::remove_file(path).with_context(|| format!("recovered, but cannot delete {path:?}: delete it"))?;
+    fs::remove_file(path)
+        .with_context(|| format!("recovered, but cannot delete {path:?}: delete it"))?;
     tracing::warn!("recovered Raft's membership from peers.json, and deleted that file");
     Ok(())
 }
@@ -61,7 +62,10 @@ mod tests {
 
     #[test]
     fn a_file_is_read_however_it_was_saved() {
-        let text = format!("\u{feff}[\r\n {{\"ID\": \"{}\", \"Address\": \"[::1]:8300\"}}\r\n]\r\n", ID.to_uppercase());
+        let text = format!(
+            "\u{feff}[\r\n {{\"ID\": \"{}\", \"Address\": \"[::1]:8300\"}}\r\n]\r\n",
+            ID.to_uppercase()
+        );
         let peers = parse(text.as_bytes()).unwrap();
         assert_eq!((&*peers[0].id, &*peers[0].address, peers[0].voter), (ID, "[::1]:8300", true));
     }

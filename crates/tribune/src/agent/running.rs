@@ -14,19 +14,19 @@ use tribune_agent::Agent;
 use tribune_checks::Prober;
 use tribune_config::{AgentFlags, Config, Finding, Purpose};
 use tribune_dns::Dns;
-use tribune_http::Api;
 use tribune_gossip::RetryJoinError;
+use tribune_http::Api;
 use tribune_model::{Error, VERSION};
 use tribune_seam::Diagnostics;
-use tribune_tls::Tls;
 use tribune_telemetry::Telemetry;
+use tribune_tls::Tls;
 
+use super::cluster::Membership;
 use super::control::{Controller, Order};
 use super::data_dir::{self, DataDir};
+use super::peers::GossipPeers;
 use super::process::{self, PidFile};
 use super::watches::Watches;
-use super::cluster::Membership;
-use super::peers::GossipPeers;
 use super::{listeners, reload, settings, upkeep};
 use crate::cli::{Outcome, Signals, program_name};
 use crate::machine::ThisMachine;
@@ -73,7 +73,8 @@ impl Running {
         let directory = data_dir.as_ref().map(DataDir::local);
         let own = settings::local(&config, &node_id)?;
         let local = Agent::start(own, directory.as_deref(), membership.cluster(), prober).await?;
-        let (plan, coordinates) = (settings::retry_join(&config), !config.server.disable_coordinates);
+        let (plan, coordinates) =
+            (settings::retry_join(&config), !config.server.disable_coordinates);
         let upkeep = upkeep::run(membership.clone(), local.clone(), plan, coordinates);
         let upkeep = AbortOnDropHandle::new(tokio::spawn(upkeep));
         settle_if_alone(&membership, &local).await?;
@@ -92,7 +93,10 @@ impl Running {
         };
         let backend = tribune_http::Backend {
             cluster: membership.cluster(),
-            peers: Arc::new(GossipPeers { gossip: membership.gossip.clone(), datacenter: datacenter.clone() }),
+            peers: Arc::new(GossipPeers {
+                gossip: membership.gossip.clone(),
+                datacenter: datacenter.clone(),
+            }),
             local: controller.local.clone(),
             control: Arc::new(controller),
             diagnostics: Arc::new(telemetry.clone()),
@@ -236,7 +240,9 @@ impl Running {
 /// A lone server is in the catalog, with its services, before it takes its first request. Any other
 /// agent must take requests to be joined at all.
 async fn settle_if_alone(membership: &Membership, local: &Agent) -> Result<()> {
-    let Some(server) = membership.server().filter(|server| server.is_alone()) else { return Ok(()) };
+    let Some(server) = membership.server().filter(|server| server.is_alone()) else {
+        return Ok(());
+    };
     let settled = async {
         server.established().await;
         local.synced().await;

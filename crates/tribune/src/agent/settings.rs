@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::Result;
 use tribune_agent::{CheckPolicy, Scripts};
 use tribune_checks::{AgentTls, ProberOptions};
+use tribune_config::{Bootstrap, Config, LogLevel, ScriptChecks};
 use tribune_gossip::{RetryJoin, Tuning};
 use tribune_gostyle::GoDuration;
-use tribune_config::{Bootstrap, Config, LogLevel, ScriptChecks};
 use tribune_model::{AutopilotConfig, CheckDefinition, Node, ServiceDefinition, VERSION};
 use tribune_telemetry::{
     Level, LogFileOptions, LogFormat, LogOptions, MetricsFilter, MetricsOptions, SyslogOptions,
@@ -91,7 +91,11 @@ pub fn request_timeout(config: &Config) -> Duration {
     config.rpc.client_timeout.unwrap_or(Duration::MAX)
 }
 
-pub fn gossip(config: &Config, node_id: &str, directory: Option<&DataDir>) -> Result<tribune_gossip::Options> {
+pub fn gossip(
+    config: &Config,
+    node_id: &str,
+    directory: Option<&DataDir>,
+) -> Result<tribune_gossip::Options> {
     let (Config { node, gossip, .. }, tuning) = (config, config.gossip.tuning);
     Ok(tribune_gossip::Options {
         advertise: Some(gossip.advertise),

@@ -20,13 +20,22 @@ const COORDINATE_INTERVAL: Duration = Duration::from_secs(15);
 const COORDINATES_PER_SECOND: u32 = 64;
 
 /// Returns only if `retry_max` runs out.
-pub async fn run(membership: Membership, local: Agent, plan: RetryJoin, coordinates: bool) -> RetryJoinError {
+pub async fn run(
+    membership: Membership,
+    local: Agent,
+    plan: RetryJoin,
+    coordinates: bool,
+) -> RetryJoinError {
     let others = async {
-        tokio::join!(follow_servers(&membership, &local), deliver_events(&membership, &local), async {
-            if coordinates {
-                publish_coordinates(&membership, &local).await;
+        tokio::join!(
+            follow_servers(&membership, &local),
+            deliver_events(&membership, &local),
+            async {
+                if coordinates {
+                    publish_coordinates(&membership, &local).await;
+                }
             }
-        });
+        );
         std::future::pending().await
     };
     tokio::select! {
@@ -36,7 +45,10 @@ pub async fn run(membership: Membership, local: Agent, plan: RetryJoin, coordina
 }
 
 /// Joins again whenever the agent is stranded: every server that it knew may have moved.
-async fn stay_joined(membership: &Membership, plan: RetryJoin) -> Result<Infallible, RetryJoinError> {
+async fn stay_joined(
+    membership: &Membership,
+    plan: RetryJoin,
+) -> Result<Infallible, RetryJoinError> {
     membership.gossip.retry_join(&plan).await?;
     let plan = RetryJoin { max_attempts: 0, ..plan };
     let until = async |stranded| {
@@ -70,8 +82,10 @@ async fn follow_servers(membership: &Membership, local: &Agent) {
         },
         Seam::Client(relay) => {
             follow_roster(membership.gossip.members(), |roster| {
-                let known = (roster.values().filter(|server| server.status != Status::Left))
-                    .map(|it| KnownServer { address: it.address, alive: it.status == Status::Alive });
+                let known =
+                    (roster.values().filter(|server| server.status != Status::Left)).map(|it| {
+                        KnownServer { address: it.address, alive: it.status == Status::Alive }
+                    });
                 let was_stranded = membership.is_stranded();
                 relay.set_servers(known.collect());
                 if was_stranded {
@@ -102,7 +116,8 @@ async fn publish_coordinates(membership: &Membership, local: &Agent) {
             tracing::debug!(%error, "failed to publish this node's coordinate");
         }
         let members = u32::try_from(membership.gossip.members().borrow().len()).unwrap_or(u32::MAX);
-        let interval = COORDINATE_INTERVAL.max(Duration::from_secs(1) * members / COORDINATES_PER_SECOND);
+        let interval =
+            COORDINATE_INTERVAL.max(Duration::from_secs(1) * members / COORDINATES_PER_SECOND);
         sleep(interval.mul_f64(rand::random_range(1.0..2.0))).await;
     }
 }
@@ -111,8 +126,10 @@ async fn publish_coordinate(membership: &Membership) -> Result<()> {
     let (cluster, node) = (membership.cluster(), membership.gossip.local().name);
     let any_server = Caller { freshness: Freshness::Stale { limit: None }, ..Caller::default() };
     let listed = cluster.read(&any_server, &Query::Coordinates(Some(NodeName::new(&node)))).await?;
-    let own = NodeCoordinate { node, coord: membership.gossip.coordinate(), ..NodeCoordinate::default() };
-    if !matches!(listed.answer(), Answer::Coordinates(listed) if listed.iter().any(|it| **it == own)) {
+    let own =
+        NodeCoordinate { node, coord: membership.gossip.coordinate(), ..NodeCoordinate::default() };
+    if !matches!(listed.answer(), Answer::Coordinates(listed) if listed.iter().any(|it| **it == own))
+    {
         cluster.write(&Caller::default(), Request::UpdateCoordinate(Box::new(own))).await?;
     }
     Ok(())

@@ -2,8 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use tokio_util::sync::{CancellationToken, DropGuard};
 use anyhow::{Context, Result};
+use tokio_util::sync::{CancellationToken, DropGuard};
 use tribune_client::{Client, Settings, TlsSettings};
 use tribune_config::{Config, Listener, Watch};
 
@@ -49,7 +49,11 @@ fn own_client(Config { listeners, tls, .. }: &Config) -> Result<Client> {
         skip_verify: true,
         ..TlsSettings::default()
     };
-    Ok(Client::new(&Settings { address: Some(format!("https://{address}")), tls, ..Settings::default() })?)
+    Ok(Client::new(&Settings {
+        address: Some(format!("https://{address}")),
+        tls,
+        ..Settings::default()
+    })?)
 }
 
 fn reachable(address: SocketAddr) -> SocketAddr {

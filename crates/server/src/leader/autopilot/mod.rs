@@ -50,7 +50,11 @@ async fn take_one(server: &Server, gossip: &Gossip, actions: Vec<Action>) -> boo
         if let Err(error) = result {
             tracing::warn!(%error, "autopilot failed at {action}");
             // A change that timed out may yet take effect.
-            if matches!(error, tribune_consensus::Error::Rejected(_)) { continue } else { return false }
+            if matches!(error, tribune_consensus::Error::Rejected(_)) {
+                continue;
+            } else {
+                return false;
+            }
         }
         tracing::info!("autopilot is done {action}");
         if let Action::Remove(_, name, Removal::Dead) = action {
@@ -64,7 +68,11 @@ async fn take_one(server: &Server, gossip: &Gossip, actions: Vec<Action>) -> boo
 
 fn warn_of_overridden_settings(server: &Server) {
     let (file, stored) = (&server.settings.autopilot, server.autopilot_config());
-    let stored = AutopilotConfig { create_index: file.create_index, modify_index: file.modify_index, ..stored };
+    let stored = AutopilotConfig {
+        create_index: file.create_index,
+        modify_index: file.modify_index,
+        ..stored
+    };
     if *file != stored && *file != AutopilotConfig::default() {
         tracing::warn!(
             "the `autopilot` block has no effect, since other settings were stored through the \

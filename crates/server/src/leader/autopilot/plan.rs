@@ -34,8 +34,12 @@ pub(super) enum Removal {
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Add(_, Peer { name, address, .. }) => write!(f, "adding {name} at {address}, without a vote"),
-            Self::Update(_, Peer { name, address, .. }) => write!(f, "recording {name} at {address}"),
+            Self::Add(_, Peer { name, address, .. }) => {
+                write!(f, "adding {name} at {address}, without a vote")
+            }
+            Self::Update(_, Peer { name, address, .. }) => {
+                write!(f, "recording {name} at {address}")
+            }
             Self::Promote(_, name) => write!(f, "giving {name} a vote"),
             Self::Remove(_, name, Removal::Left) => write!(f, "removing {name}, which left"),
             Self::Remove(_, name, Removal::Replaced) => write!(f, "removing the former {name}"),
@@ -47,7 +51,8 @@ impl fmt::Display for Action {
 /// Most urgent first. Each is safe on its own, and not necessarily after another.
 pub(super) fn actions(config: &AutopilotConfig, seats: &[Seat], roster: &Roster) -> Vec<Action> {
     let removals = seats.iter().filter_map(|seat| {
-        let reason = removal(config, seat).filter(|reason| is_safe(config, seats, seat, *reason))?;
+        let reason =
+            removal(config, seat).filter(|reason| is_safe(config, seats, seat, *reason))?;
         Some(Action::Remove(seat.member.raft_id, seat.member.peer.name.clone(), reason))
     });
     let additions = (roster.values().filter(|server| server.status == Membership::Alive))
@@ -103,7 +108,8 @@ mod tests {
     }
 
     fn check_with(config: &AutopilotConfig, servers: &str, seconds: u64, expected: &[&str]) {
-        let (elapsed, mut roster, mut members) = (Duration::from_secs(seconds), Roster::new(), Vec::new());
+        let (elapsed, mut roster, mut members) =
+            (Duration::from_secs(seconds), Roster::new(), Vec::new());
         for (raft_id, words) in (1..).zip(servers.split(',')) {
             let is = |word| words.contains(word);
             let statuses = [("failed", Membership::Failed), ("left", Membership::Left)];
@@ -116,7 +122,12 @@ mod tests {
                     matched_term: 1,
                     since_ack: Some(if is_silent { elapsed } else { Duration::ZERO }),
                 };
-                members.push(Member { raft_id, peer: announced.peer(), voter: is("voter"), progress: Some(progress) });
+                members.push(Member {
+                    raft_id,
+                    peer: announced.peer(),
+                    voter: is("voter"),
+                    progress: Some(progress),
+                });
             }
             announced.raft_id += if is("wiped") { 100 } else { 0 };
             announced.address.set_port(if is("moved") { 9300 } else { 8300 });

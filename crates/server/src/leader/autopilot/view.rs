@@ -46,14 +46,26 @@ impl Tracker {
         Self { heartbeat, term_began: now, last_index: 0, memories: HashMap::new() }
     }
 
-    pub fn observe(&mut self, config: &AutopilotConfig, status: &tribune_consensus::Status, roster: &Roster, now: Instant) -> Vec<Seat> {
+    pub fn observe(
+        &mut self,
+        config: &AutopilotConfig,
+        status: &tribune_consensus::Status,
+        roster: &Roster,
+        now: Instant,
+    ) -> Vec<Seat> {
         self.memories.retain(|id, _| status.members.iter().any(|member| member.raft_id == *id));
         let seats = status.members.iter().map(|it| self.seat(config, it, roster, now)).collect();
         self.last_index = status.last_log_index;
         seats
     }
 
-    fn seat(&mut self, config: &AutopilotConfig, member: &Member, roster: &Roster, now: Instant) -> Seat {
+    fn seat(
+        &mut self,
+        config: &AutopilotConfig,
+        member: &Member,
+        roster: &Roster,
+        now: Instant,
+    ) -> Seat {
         let announced = roster.values().filter(|it| it.raft_id == member.raft_id);
         let announced = announced.max_by_key(|it| it.status.is_live()).cloned();
         let since_ack = member.progress.and_then(|progress| progress.since_ack);
@@ -70,9 +82,18 @@ impl Tracker {
             (memory.healthy, memory.since) = (healthy, now);
         }
         memory.was_announced |= announced.is_some();
-        let is_successor = |it: &Announced| it.node_id == member.peer.id || it.name == member.peer.name;
-        let is_replaced = announced.is_none() && (memory.was_announced || roster.values().any(is_successor));
-        Seat { member: member.clone(), announced, is_replaced, silence, healthy, stable_for: now - memory.since }
+        let is_successor =
+            |it: &Announced| it.node_id == member.peer.id || it.name == member.peer.name;
+        let is_replaced =
+            announced.is_none() && (memory.was_announced || roster.values().any(is_successor));
+        Seat {
+            member: member.clone(),
+            announced,
+            is_replaced,
+            silence,
+            healthy,
+            stable_for: now - memory.since,
+        }
     }
 }
 
@@ -82,7 +103,10 @@ pub(super) fn health(seats: &[Seat], leader: RaftId) -> ClusterHealth {
     servers.sort_by(|one, other| one.name.cmp(&other.name));
     ClusterHealth {
         healthy: seats.iter().all(|seat| seat.healthy),
-        failure_tolerance: voters().filter(|seat| seat.healthy).count().saturating_sub(quorum(voters().count())),
+        failure_tolerance: voters()
+            .filter(|seat| seat.healthy)
+            .count()
+            .saturating_sub(quorum(voters().count())),
         servers,
     }
 }

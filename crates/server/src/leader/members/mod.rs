@@ -26,9 +26,11 @@ pub(super) async fn register(server: &Server, member: &Peer) -> Result<()> {
 
 pub(super) async fn keep(server: &Server, gossip: &Gossip) {
     let mut changes = gossip.members();
-    let (mut seen, mut strangers, mut next_sweep) = (Members::new(), HashMap::new(), Instant::now());
+    let (mut seen, mut strangers, mut next_sweep) =
+        (Members::new(), HashMap::new(), Instant::now());
     loop {
-        let (members, state) = (changes.borrow_and_update().clone(), server.published.state.load_full());
+        let (members, state) =
+            (changes.borrow_and_update().clone(), server.published.state.load_full());
         let is_sweep = Instant::now() >= next_sweep;
         let mut plans = Vec::new();
         for name in changed_names(&seen, &members).filter(|name| !members.contains_key(*name)) {
@@ -40,12 +42,15 @@ pub(super) async fn keep(server: &Server, gossip: &Gossip) {
             false => changed_names(&seen, &members).filter_map(|name| members.get(name)).collect(),
         };
         // A leader that is leaving is left for the next one to remove.
-        let listed = listed.into_iter().filter(|it| it.status.is_live() || it.id != server.settings.node_id);
+        let listed =
+            listed.into_iter().filter(|it| it.status.is_live() || it.id != server.settings.node_id);
         plans.extend(listed.map(|it| plan::for_member(&state, it)));
         if is_sweep {
             let names: HashSet<_> = members.keys().map(|name| NodeName::new(name)).collect();
-            let since = |node: NodeName| (node.clone(), *strangers.get(&node).unwrap_or(&Instant::now()));
-            strangers = plan::agents(&state).filter(|node| !names.contains(node)).map(since).collect();
+            let since =
+                |node: NodeName| (node.clone(), *strangers.get(&node).unwrap_or(&Instant::now()));
+            strangers =
+                plan::agents(&state).filter(|node| !names.contains(node)).map(since).collect();
             plans.extend(strangers.iter().filter_map(|(node, since)| {
                 Some(plan::for_absent(&state, node, None, Fate::of_stranger(since.elapsed())?))
             }));
@@ -68,7 +73,9 @@ async fn carry_out(server: &Server, plans: Vec<Vec<Request>>) -> bool {
     let writes = stream::iter(plans).map(|requests| write(server, requests));
     let results: Vec<_> = writes.buffer_unordered(CONCURRENT_NODES).collect().await;
     let failure = results.into_iter().find_map(Result::err);
-    failure.inspect(|error| tracing::warn!(%error, "failed to record a member in the catalog")).is_none()
+    failure
+        .inspect(|error| tracing::warn!(%error, "failed to record a member in the catalog"))
+        .is_none()
 }
 
 async fn write(server: &Server, requests: Vec<Request>) -> Result<()> {

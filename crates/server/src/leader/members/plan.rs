@@ -32,7 +32,10 @@ impl Fate {
 
 /// The nodes that have an agent, unlike those written straight to the catalog.
 pub(super) fn agents(state: &State) -> impl Iterator<Item = NodeName> {
-    state.nodes().map(|node| node.key()).filter(|node| state.check(node, AGENT_ALIVE_CHECK).is_some())
+    state
+        .nodes()
+        .map(|node| node.key())
+        .filter(|node| state.check(node, AGENT_ALIVE_CHECK).is_some())
 }
 
 pub(super) fn for_member(state: &State, member: &Peer) -> Vec<Request> {
@@ -46,7 +49,12 @@ pub(super) fn for_member(state: &State, member: &Peer) -> Vec<Request> {
 }
 
 /// With `id`, a node that has since taken over the name is left alone.
-pub(super) fn for_absent(state: &State, name: &NodeName, id: Option<&str>, fate: Fate) -> Vec<Request> {
+pub(super) fn for_absent(
+    state: &State,
+    name: &NodeName,
+    id: Option<&str>,
+    fate: Fate,
+) -> Vec<Request> {
     let is_same = |node: &&Node| id.is_none_or(|id| node.id.eq_ignore_ascii_case(id));
     let Some(node) = state.node(name).filter(is_same) else { return Vec::new() };
     match fate {
@@ -69,7 +77,9 @@ fn for_alive(state: &State, name: NodeName, member: &Peer) -> Vec<Request> {
         return vec![Request::DeregisterNode(name), register(node, service, Status::Passing)];
     }
     let listed = state.service(&name, SERVER_SERVICE);
-    let is_listed = |wanted: &Service| listed.is_some_and(|it| (it.port, &it.meta) == (wanted.port, &wanted.meta));
+    let is_listed = |wanted: &Service| {
+        listed.is_some_and(|it| (it.port, &it.meta) == (wanted.port, &wanted.meta))
+    };
     let mut requests = Vec::new();
     if listed.is_some() && service.is_none() {
         requests.push(Request::DeregisterService { node: name.clone(), id: SERVER_SERVICE.into() });
@@ -108,7 +118,12 @@ fn register(node: Node, service: Option<Service>, status: Status) -> Request {
         ..Check::default()
     };
     // The node's own agent knows its metadata.
-    Request::Register(Box::new(Registration { node, skip_node_update: true, service, checks: vec![check] }))
+    Request::Register(Box::new(Registration {
+        node,
+        skip_node_update: true,
+        service,
+        checks: vec![check],
+    }))
 }
 
 #[cfg(test)]
@@ -121,7 +136,12 @@ mod tests {
     const OTHER_ID: &str = "22222222-2222-2222-2222-222222222222";
 
     /// Tells the catalog of the member, and returns the node's ID, health and server port.
-    fn tell(state: &mut State, id: &str, status: Membership, port: Option<u16>) -> Option<(String, Status, Option<u16>)> {
+    fn tell(
+        state: &mut State,
+        id: &str,
+        status: Membership,
+        port: Option<u16>,
+    ) -> Option<(String, Status, Option<u16>)> {
         let tags = port.into_iter().flat_map(|port| [("port", port), ("raft_id", 1)]);
         let member = Peer {
             name: "N1".into(),
@@ -130,10 +150,14 @@ mod tests {
             tags: tags.map(|(name, value)| (name.into(), value.to_string())).collect(),
             status,
         };
-        let admission = Admission { datacenter: "dc1", session_ttl_min: Duration::ZERO, new_id: String::new };
+        let admission =
+            Admission { datacenter: "dc1", session_ttl_min: Duration::ZERO, new_id: String::new };
         for mut request in for_member(state, &member) {
             admit(&mut request, &admission).unwrap();
-            state.apply(Command { now_ms: 0, id: None, change: Change::Request(request) }).outcome.unwrap();
+            state
+                .apply(Command { now_ms: 0, id: None, change: Change::Request(request) })
+                .outcome
+                .unwrap();
         }
         assert_eq!(for_member(state, &member), [], "a second pass has nothing to write");
         let name = NodeName::new("n1");
