@@ -70,7 +70,9 @@ async fn dispatch(
     let handled = (action.handler)(exchange).await;
     if handled.as_ref().is_ok_and(|response| response.status().is_success()) {
         for name in params.unheeded() {
-            api.ignored_fields.warn_once(format!("?{name:.100} in {method} {route}"));
+            api.warnings.once(format!(
+                "a request has a parameter that has no effect: ?{name:.100} in {method} {route}"
+            ));
         }
     }
     route.record(action, started.elapsed());

@@ -52,7 +52,8 @@ impl TestCluster {
             Admission { datacenter: "dc1", session_ttl_min: seconds(10), new_id: String::new };
         admit(&mut request, &admission)?;
         let mut state = self.state.borrow().clone();
-        let applied = state.apply(Command { now_ms: 0, change: Change::Request(request) });
+        let applied =
+            state.apply(Command { now_ms: 0, id: None, change: Change::Request(request) });
         self.state.send_replace(state);
         applied.outcome
     }

@@ -54,7 +54,10 @@ impl Catalog {
         let new_id = || format!("{:08x}-0000-0000-0000-000000000000", rand::random::<u32>());
         let admission = Admission { datacenter: "dc1", session_ttl_min: Duration::ZERO, new_id };
         admit(&mut request, &admission).unwrap();
-        self.state.apply(Command { now_ms: 0, change: Change::Request(request) }).outcome.unwrap();
+        self.state
+            .apply(Command { now_ms: 0, id: None, change: Change::Request(request) })
+            .outcome
+            .unwrap();
     }
 }
 

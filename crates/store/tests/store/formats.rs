@@ -62,13 +62,14 @@ fn the_history_has_every_kind_of_command() {
             | Request::CreateQuery(_)
             | Request::UpdateQuery(_)
             | Request::DeleteQuery(_)
+            | Request::SetAutopilot { .. }
             | Request::UpdateCoordinate(_)),
         ) => Ok(discriminant(request)),
         change @ (Change::Prune { .. } | Change::InitializeAuthority(_)) => {
             Err(discriminant(change))
         }
     };
-    assert_eq!(history().iter().map(kind).collect::<HashSet<_>>().len(), 14);
+    assert_eq!(history().iter().map(kind).collect::<HashSet<_>>().len(), 15);
 }
 
 #[test]

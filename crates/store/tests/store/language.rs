@@ -55,10 +55,19 @@ pub fn command(text: &str) -> Command {
             };
             Change::InitializeAuthority(Box::new(Authority { roots, private_key: "key".into() }))
         }
+        "autopilot" => Change::Request(Request::SetAutopilot {
+            config: Box::new(AutopilotConfig {
+                min_quorum: line.get("quorum"),
+                ..Default::default()
+            }),
+            expected: Some(line.get("index")),
+        }),
         "txn" => Change::Request(Request::Txn(text[3..].split(';').map(txn_op).collect())),
         _ => Change::Request(request(&line)),
     };
-    Command { now_ms: line.get::<u64>("at") * 1000, change }
+    let sequence = line.get("sequence");
+    let id = (sequence > 0).then_some(WriteId { origin: 1, sequence, oldest_open: 1 });
+    Command { now_ms: line.get::<u64>("at") * 1000, id, change }
 }
 
 fn request(line: &Line) -> Request {

@@ -111,7 +111,7 @@ mod tests {
         let (elapsed, mut roster, mut members) =
             (Duration::from_secs(seconds), Roster::new(), Vec::new());
         for (raft_id, words) in (1..).zip(servers.split(',')) {
-            let is = |word| words.contains(word);
+            let is = |word: &str| words.contains(word);
             let statuses = [("failed", Membership::Failed), ("left", Membership::Left)];
             let status = statuses.into_iter().find(|(word, _)| is(word)).map(|(_, status)| status);
             let mut announced = Announced::for_test(raft_id, status.unwrap_or(Membership::Alive));
