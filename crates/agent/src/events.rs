@@ -22,7 +22,8 @@ pub fn prepare_event(event: UserEvent) -> Result<UserEvent> {
 impl Agent {
     /// Keeps an event that gossip has brought, if it applies to this agent.
     pub fn deliver(&self, event: UserEvent) {
-        let (node, services) = (self.0.state.lock().node.name.clone(), self.services());
+        let node = self.0.state.lock().node.name.clone();
+        let services = self.services();
         let applies =
             |audience: Audience| audience.includes(&node, services.iter().map(AsRef::as_ref));
         if Audience::of(&event).is_ok_and(applies) {

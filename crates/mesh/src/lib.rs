@@ -41,7 +41,7 @@ pub fn generate_root(cluster_id: &str, since_epoch: Duration) -> Result<NewRoot,
     ];
     params.serial_number = Some(ROOT_SERIAL.into());
     (params.not_before, params.not_after) = (epoch + not_before, epoch + not_after);
-    let key = KeyPair::generate()?;
+    let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
     let certificate = params.self_signed(&key)?;
 
     let root = CaRoot {

@@ -34,6 +34,8 @@ use tribune_store::{Change, Command, State};
 
 pub use roster::{Announced, Roster, follow_roster};
 
+/// A handover takes a few round trips, unless the others are stopping too.
+const HANDOVER_WAIT: Duration = Duration::from_secs(3);
 /// How long a leaving server waits to be taken out of Raft.
 const REMOVAL_WAIT: Duration = Duration::from_secs(5);
 const REMOVAL_POLL: Duration = Duration::from_millis(50);
@@ -203,11 +205,13 @@ impl Server {
 
     /// Lets another voter lead, so that stopping this server causes no election.
     pub async fn hand_over(&self) {
-        if self.is_leader()
-            && !self.is_alone()
-            && let Err(error) = self.consensus.transfer_leadership(None).await
-        {
-            tracing::warn!(%error, "failed to hand over leadership");
+        if !self.is_leader() || self.is_alone() {
+            return;
+        }
+        match timeout(HANDOVER_WAIT, self.consensus.transfer_leadership(None)).await {
+            Ok(Ok(())) => tracing::info!("handed leadership over"),
+            Ok(Err(error)) => tracing::warn!(%error, "failed to hand leadership over"),
+            Err(_) => tracing::warn!("no other server took leadership over"),
         }
     }
 

@@ -110,6 +110,8 @@ fn debug_config(config: &Config, node_id: &str) -> Map<String, Value> {
         "NodeMeta": node.meta,
         "NodeName": node.name,
         "PrimaryDatacenter": node.datacenter,
+        "SerfAdvertiseAddrLAN": format!("tcp://{}", config.gossip.advertise),
+        "RPCAdvertiseAddr": format!("tcp://{}", config.rpc.advertise),
         "SerfPortLAN": node.gossip_port,
         "ServerMode": config.role.is_server(),
         "ServerPort": node.server_port,
