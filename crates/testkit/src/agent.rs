@@ -29,6 +29,17 @@ impl Agent {
         Self::bare(binary).flag("-server").flag("-bootstrap-expect=1").flag("-data-dir=data")
     }
 
+    /// One of `expect` servers, on disk and with the quickest elections. See also [`crate::Cluster`].
+    pub fn server(binary: impl AsRef<Path>, expect: usize) -> Setup {
+        (Self::client(binary).flag("-server").flag(format!("-bootstrap-expect={expect}")))
+            .file("conf.d/_server.hcl", "performance { raft_multiplier = 1 }")
+    }
+
+    /// A client agent that keeps its state in `data/`.
+    pub fn client(binary: impl AsRef<Path>) -> Setup {
+        Self::bare(binary).flag("-data-dir=data")
+    }
+
     /// An agent whose mode is left to the test.
     pub fn bare(binary: impl AsRef<Path>) -> Setup {
         Setup::new(binary.as_ref())
@@ -54,6 +65,28 @@ impl Agent {
         };
         read("/v1/status/leader").is_some_and(|leader| leader != "")
             && read("/v1/health/service/consul").is_some_and(|all| all[0]["Checks"][0].is_object())
+    }
+
+    /// Waits until the agent answers HTTP, whether or not it knows a leader.
+    #[track_caller]
+    pub fn wait_until_listening(&mut self) {
+        let probe = || self.http.request("GET", "/v1/agent/version").try_send().is_ok();
+        let settled = poll(|| (self.process.has_exited() || probe()).then_some(()));
+        assert!(settled.is_some(), "the agent did not listen within {DEADLINE:?}");
+        assert!(!self.process.has_exited(), "the agent exited: {}", self.process.wait().status);
+    }
+
+    pub fn name(&self) -> &str {
+        &self.setup.name
+    }
+
+    pub fn gossip_addr(&self) -> SocketAddr {
+        self.setup.gossip.addr()
+    }
+
+    /// `ports.server`, by which `/v1/status/leader` and `/v1/status/peers` name a server.
+    pub fn rpc_addr(&self) -> SocketAddr {
+        self.setup.rpc.addr()
     }
 
     pub fn http_addr(&self) -> SocketAddr {
@@ -141,9 +174,26 @@ impl Agent {
     /// Kills the agent if it still runs, and starts it on the same directory and ports.
     #[track_caller]
     pub fn restart(&mut self) {
+        self.respawn();
+        self.wait_until_ready();
+    }
+
+    /// Like [`Agent::restart`] without the wait, for a server that needs others to elect a leader.
+    #[track_caller]
+    pub fn respawn(&mut self) {
         self.kill();
         self.process = self.setup.launch();
-        self.wait_until_ready();
+    }
+
+    /// Kills the agent, and gives its next start new gossip and RPC ports. HTTP and DNS stay.
+    pub fn relocate(&mut self) {
+        self.kill();
+        self.setup.move_cluster_ports();
+    }
+
+    /// Replaces `retry_join`, for the next start.
+    pub fn set_join(&self, addresses: &[SocketAddr]) {
+        self.setup.write_join(addresses);
     }
 
     /// Like [`Agent::restart`], for a start that must be refused. Returns what the agent said.

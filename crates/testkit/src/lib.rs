@@ -12,6 +12,7 @@
 //! Everything blocks, and everything that goes wrong panics with what was seen.
 
 mod agent;
+mod cluster;
 mod dns;
 mod http;
 mod port;
@@ -22,6 +23,7 @@ mod stub;
 mod wait;
 
 pub use agent::Agent;
+pub use cluster::{Cluster, ClusterSetup};
 pub use dns::{Dns, DnsReply};
 pub use http::{Body, Http, Pending, Request, Response};
 pub use nix::sys::signal::Signal;

@@ -1,8 +1,9 @@
 //! An agent's directory, ports and command line, which outlast any one process.
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::{env, fs, mem};
 
 use serde_json::json;
 use tempfile::TempDir;
@@ -19,7 +20,7 @@ pub const NODE: &str = "n1";
 /// | Path | Holds |
 /// | --- | --- |
 /// | `base.json` | The node's name, address and ports; read first, so the rest overrides it |
-/// | `conf.d/` | The `-config-dir`, with [`Setup::hcl`] in `agent.hcl` |
+/// | `conf.d/` | The `-config-dir`, with [`Setup::hcl`] in `agent.hcl` and [`Setup::joining`] in `_join.json` |
 /// | `data/` | The `-data-dir` of an agent on disk |
 #[must_use]
 pub struct Setup {
@@ -29,27 +30,18 @@ pub struct Setup {
     flags: Vec<String>,
     env: Vec<(String, String)>,
     hcl: String,
+    pub(crate) name: String,
     pub(crate) http: Port,
     pub(crate) dns: Port,
-    _cluster_ports: [Port; 2],
+    pub(crate) rpc: Port,
+    pub(crate) gossip: Port,
+    /// Held so that no other test's agent takes the place where this one's peers still look.
+    former_ports: Vec<Port>,
 }
 
 impl Setup {
     pub(crate) fn new(binary: &Path) -> Self {
-        let [http, dns, server, serf_lan] = [(); 4].map(|()| Port::reserve());
-        let base = json!({
-            "node_name": NODE,
-            "bind_addr": "127.0.0.1",
-            "disable_update_check": true,
-            "ports": {
-                "http": http.number(),
-                "dns": dns.number(),
-                "server": server.number(),
-                "serf_lan": serf_lan.number(),
-                "serf_wan": -1,
-                "grpc": -1,
-            },
-        });
+        let [http, dns, rpc, gossip] = [(); 4].map(|()| Port::reserve());
         let setup = Self {
             binary: binary.to_owned(),
             wrapper: Vec::new(),
@@ -57,12 +49,33 @@ impl Setup {
             flags: Vec::new(),
             env: Vec::new(),
             hcl: String::new(),
+            name: NODE.into(),
             http,
             dns,
-            _cluster_ports: [server, serf_lan],
+            rpc,
+            gossip,
+            former_ports: Vec::new(),
         };
         fs::create_dir(setup.path("conf.d")).expect("a configuration directory");
-        setup.file("base.json", base.to_string())
+        setup.write_base();
+        setup
+    }
+
+    /// Gives the node another name than [`NODE`].
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.name = name.into();
+        self.write_base();
+        self
+    }
+
+    /// Sets `retry_join` to these gossip addresses.
+    pub fn joining(self, addresses: &[SocketAddr]) -> Self {
+        self.write_join(addresses);
+        self
+    }
+
+    pub fn gossip_addr(&self) -> SocketAddr {
+        self.gossip.addr()
     }
 
     /// Adds to the configuration.
@@ -144,6 +157,35 @@ impl Setup {
             }
         }
         command
+    }
+
+    pub(crate) fn move_cluster_ports(&mut self) {
+        for port in [&mut self.rpc, &mut self.gossip] {
+            self.former_ports.push(mem::replace(port, Port::reserve()));
+        }
+        self.write_base();
+    }
+
+    fn write_base(&self) {
+        let base = json!({
+            "node_name": self.name,
+            "bind_addr": "127.0.0.1",
+            "disable_update_check": true,
+            "ports": {
+                "http": self.http.number(),
+                "dns": self.dns.number(),
+                "server": self.rpc.number(),
+                "serf_lan": self.gossip.number(),
+                "serf_wan": -1,
+                "grpc": -1,
+            },
+        });
+        self.write("base.json", base.to_string().as_bytes());
+    }
+
+    pub(crate) fn write_join(&self, addresses: &[SocketAddr]) {
+        let join = json!({ "retry_join": addresses, "retry_interval": "1s" });
+        self.write("conf.d/_join.json", join.to_string().as_bytes());
     }
 
     pub(crate) fn write_hcl(&self, text: &str) {
