@@ -1,0 +1,6 @@
+node "{{.Name}}" {
+  policy = "write"
+}
+service_prefix "" {
+  policy = "read"
+}
