@@ -19,6 +19,7 @@ pub enum Purpose {
     Seam = 1,
     /// Has connections of its own, so that it never queues behind other work.
     Raft = 2,
+    Snapshot = 3,
 }
 
 pub(crate) async fn send(
@@ -70,7 +71,9 @@ pub(crate) async fn receive(
              the same `datacenter`"
         )));
     }
-    let known = [Purpose::Seam, Purpose::Raft].into_iter().find(|known| *known as u8 == purpose);
+    let known = [Purpose::Seam, Purpose::Raft, Purpose::Snapshot]
+        .into_iter()
+        .find(|known| *known as u8 == purpose);
     Ok(known
         .ok_or_else(|| "the caller wants what only a newer server has: upgrade this one".into()))
 }

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tribune_tls::{HANDSHAKE_BYTE, Tls};
 
 use crate::answer::Answerer;
-use crate::{Handler, Purpose, Stream, greeting};
+use crate::{Handler, Purpose, Stream, greeting, snapshots};
 
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 /// A refusal is logged once in this long, as are this many different ones.
@@ -88,6 +88,7 @@ impl Port {
         match timeout(self.limits.handshake_timeout, self.admit(stream)).await {
             Ok(Ok((stream, Purpose::Seam))) => self.answerer.serve(stream).await,
             Ok(Ok((stream, Purpose::Raft))) => self.handler.raft(stream).await,
+            Ok(Ok((stream, Purpose::Snapshot))) => snapshots::serve(&*self.handler, stream).await,
             Ok(Err(Some(refusal))) => self.warn(caller, refusal),
             // A TCP health check, or a caller that gave up.
             Ok(Err(None)) | Err(_) => {}

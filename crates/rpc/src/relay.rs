@@ -10,9 +10,9 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tribune_model::{Call, Error, Index, Outcome, Query, Request, Response, Result};
-use tribune_seam::{Caller, Cluster, Reply};
+use tribune_seam::{Archive, Caller, Cluster, Provenance, Reply, Snapshots};
 
-use crate::{Dialer, Remote, Sender, Uplink, WriteIds, hold};
+use crate::{Dialer, Remote, Sender, Uplink, Upload, WriteIds, hold};
 
 /// How long a server that failed a request is passed over.
 const PENALTY: Duration = Duration::from_secs(120);
@@ -117,6 +117,18 @@ impl Cluster for Relay {
     async fn call(&self, caller: &Caller, call: Call) -> Result<Response> {
         let call = &call;
         self.relay(|server| async move { server.call(caller, call).await }).await
+    }
+}
+
+#[async_trait]
+impl Snapshots for Relay {
+    async fn save(&self, caller: &Caller) -> Result<(Provenance, Archive<'static>)> {
+        self.relay(|server| async move { server.save(caller).await }).await
+    }
+
+    async fn restore(&self, caller: &Caller, archive: Archive<'_>) -> Result<()> {
+        let upload = &Upload::new(archive);
+        self.relay(|server| async move { server.restore(caller, upload).await }).await
     }
 }
 

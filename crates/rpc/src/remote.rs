@@ -19,7 +19,7 @@ use tribune_seam::{Caller, Freshness, Reply, Shared};
 
 use crate::message::{self, Envelope, Fingerprint, Operation, Returned};
 use crate::sharing::Flights;
-use crate::{Dialer, Purpose, Sender};
+use crate::{Dialer, Purpose, Sender, Stream};
 
 /// Together these find a server that has stopped answering, while requests are open.
 const PING_INTERVAL: Duration = Duration::from_secs(1);
@@ -206,6 +206,16 @@ impl Remote {
         let mut rest = &body[..];
         let returned = message::decode::<Result<Returned>>(&mut rest)??;
         Ok((returned, body.slice_ref(rest)))
+    }
+
+    /// A connection apart from the shared one.
+    pub(crate) async fn dial(&self, purpose: Purpose) -> Result<Box<dyn Stream>> {
+        let dialed = self.common.dialer.dial(self.address, purpose).await;
+        dialed.map_err(|cause| interrupted(self.address, "cannot reach", cause))
+    }
+
+    pub(crate) fn sender(&self) -> Sender {
+        self.common.from
     }
 
     async fn connect(&self) -> Result<Connection> {

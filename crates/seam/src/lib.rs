@@ -7,9 +7,11 @@ mod local;
 mod peers;
 mod process;
 mod reply;
+mod snapshots;
 
 pub use cluster::*;
 pub use local::*;
 pub use peers::*;
 pub use process::*;
 pub use reply::*;
+pub use snapshots::*;

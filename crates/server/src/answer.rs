@@ -12,6 +12,10 @@ use crate::cache::Entry;
 use crate::timing::Timing;
 use crate::{Server, consensus_error, new_id};
 
+/// For an index that a restored state has never reached. It is from the history that was lost,
+/// unless this server is a moment behind.
+const LOST_INDEX_WAIT: Duration = Duration::from_millis(250);
+
 impl Server {
     pub(crate) fn read_now(&self, query: &Query) -> Result<Reply> {
         let (entry, reused) = self.lookup(query)?;
@@ -31,8 +35,10 @@ impl Server {
         deadline: Instant,
     ) -> Result<Reply> {
         let (known, _) = self.lookup(query)?;
-        let has_news = known.index > seen && !known.same_at.contains(&seen);
-        if !has_news
+        let is_lost = known.restored_at > 0 && seen > self.published.state.load().index();
+        let deadline =
+            if is_lost { deadline.min(Instant::now() + LOST_INDEX_WAIT) } else { deadline };
+        if !known.is_news_after(seen)
             && let Ok(changed) = timeout_at(deadline, self.next_answer(query, seen, known)).await
         {
             changed?;
@@ -110,14 +116,16 @@ impl Server {
         }
     }
 
-    /// Resolves once the answer is newer than `seen`, and differs from the `known` one.
+    /// Resolves once the answer is newer than `seen`, and differs from the `known` one, or
+    /// once a snapshot has been restored.
     async fn next_answer(&self, query: &Query, seen: Index, mut known: Arc<Entry>) -> Result<()> {
         let watchers = &self.published.watchers;
         let mut subscription = watchers.subscribe(known.topics.clone());
         loop {
             // Looking after subscribing leaves no moment at which a change is missed.
             let (latest, _) = self.lookup(query)?;
-            if latest.index > seen && !latest.has_answer_of(&known) {
+            let has_changed = latest.index > seen && !latest.has_answer_of(&known);
+            if has_changed || latest.restored_at != known.restored_at {
                 return Ok(());
             }
             known = latest;

@@ -28,6 +28,8 @@ pub(crate) struct Entry {
     pub index: Index,
     /// Earlier indexes that had this same answer. A client that holds one has missed nothing.
     pub same_at: Vec<Index>,
+    /// The state's last restore. Across one, an equal index does not mean an equal answer.
+    pub restored_at: Index,
     /// The store's index when the entry was last known to be current.
     checked_at: AtomicU64,
     weight: u64,
@@ -59,7 +61,7 @@ impl ReplyCache {
     pub fn answer(&self, state: &State, query: &Query) -> Result<(Arc<Entry>, bool)> {
         let outdated = match self.0.get(query) {
             Some(entry) if entry.is_current(state) => return Ok((entry, true)),
-            outdated => outdated,
+            outdated => outdated.filter(|old| old.restored_at == state.restored_at()),
         };
         let reading = state.read(query)?;
         let weight = weight::of(query, &reading.answer);
@@ -71,7 +73,9 @@ impl ReplyCache {
             None => (Shared::new(reading.answer), Vec::new()),
         };
         let (topics, index, checked_at) = (reading.topics, reading.index, state.index().into());
-        let entry = Arc::new(Entry { shared, topics, index, same_at, checked_at, weight });
+        let restored_at = state.restored_at();
+        let entry =
+            Arc::new(Entry { shared, topics, index, same_at, restored_at, checked_at, weight });
         self.0.insert(query.clone(), entry.clone());
         Ok((entry, false))
     }
@@ -82,11 +86,19 @@ impl Entry {
         if self.checked_at.load(Ordering::Relaxed) >= state.index() {
             return true;
         }
-        let current = state.last_change(&self.topics) == self.index;
+        let current = self.restored_at == state.restored_at()
+            && state.last_change(&self.topics) == self.index;
         if current {
             self.checked_at.fetch_max(state.index(), Ordering::Relaxed);
         }
         current
+    }
+
+    /// Whether a client that was last given the index `seen` has missed something.
+    pub fn is_news_after(&self, seen: Index) -> bool {
+        // A restore can take a key's index back.
+        let has_moved = self.index > seen || (self.index < seen && seen < self.restored_at);
+        has_moved && !self.same_at.contains(&seen)
     }
 
     pub fn has_answer_of(&self, other: &Self) -> bool {

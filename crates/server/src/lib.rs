@@ -11,6 +11,7 @@ mod machine;
 mod operator;
 mod roster;
 mod route;
+mod snapshots;
 mod timing;
 mod watchers;
 mod weight;
@@ -82,6 +83,7 @@ pub struct Server {
     /// To the leader, while that is another server.
     uplink: Uplink,
     write_ids: WriteIds,
+    snapshots: snapshots::Turns,
     /// Set once this server has been a voter with nothing left to apply.
     caught_up: AtomicBool,
     started: Instant,
@@ -98,6 +100,8 @@ struct Published {
     state: ArcSwap<State>,
     watchers: watchers::Watchers,
     session_timers: leader::SessionTimers,
+    /// Signalled when the whole state has been replaced.
+    replaced: watch::Sender<()>,
 }
 
 impl Server {
@@ -141,6 +145,7 @@ impl Server {
             uplink: Uplink::new(dialer.clone(), Sender::Server, settings.request_timeout),
             dialer,
             write_ids: WriteIds::default(),
+            snapshots: snapshots::Turns::default(),
             caught_up: AtomicBool::new(false),
             started: Instant::now(),
             health: watch::Sender::new(None),

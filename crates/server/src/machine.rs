@@ -31,12 +31,14 @@ impl Machine for StoreMachine {
     }
 
     fn publish(&mut self) {
-        let Published { state, watchers, session_timers } = &*self.published;
+        let Published { state, watchers, session_timers, replaced } = &*self.published;
         // The root goes first, so that whoever is woken finds the change.
-        state.store(Arc::new(self.state.clone()));
+        let last = state.swap(Arc::new(self.state.clone()));
         let changed = std::mem::take(&mut self.changed);
-        if std::mem::take(&mut self.restored) {
+        if std::mem::take(&mut self.restored) || last.restored_at() != self.state.restored_at() {
             watchers.wake_all();
+            session_timers.restart_all(state);
+            replaced.send_replace(());
         }
         watchers.wake(&changed);
         // Timers follow the log and not the request, which its client may have abandoned.

@@ -7,8 +7,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::time::Instant;
 use tribune_model::{Call, Error, Index, Outcome, Query, Request, Response, Result, WriteId};
-use tribune_rpc::{Handler, Remote, Sender, Stream, hold};
-use tribune_seam::{Caller, Cluster, Freshness, Reply};
+use tribune_rpc::{Handler, Remote, Sender, Stream, Upload, hold};
+use tribune_seam::{Archive, Caller, Cluster, Freshness, Provenance, Reply, Snapshots};
 
 use crate::{Server, roster};
 
@@ -25,7 +25,7 @@ enum Needs {
     Copy(Option<Duration>),
     /// The request starts again if the leader changes.
     Leader,
-    /// The request may itself change the leader.
+    /// The request may itself change the leader, or cannot start again.
     LeaderAtFirst,
 }
 
@@ -94,6 +94,22 @@ impl Server {
         let there = |leader: Arc<Remote>| async move { leader.call(caller, call).await };
         let needs = Needs::to_call(caller, call);
         self.route(from, caller, needs, || self.call_here(caller, call), there).await
+    }
+
+    async fn route_save(
+        &self,
+        from: From,
+        caller: &Caller,
+    ) -> Result<(Provenance, Archive<'static>)> {
+        let there = |leader: Arc<Remote>| async move { leader.save(caller).await };
+        self.route(from, caller, Needs::to_read(caller), || self.save_here(caller), there).await
+    }
+
+    async fn route_restore(&self, from: From, caller: &Caller, archive: Archive<'_>) -> Result<()> {
+        let upload = &Upload::new(archive);
+        let there = |leader: Arc<Remote>| async move { leader.restore(caller, upload).await };
+        let here = || self.restore_here(caller, upload);
+        self.route(from, caller, Needs::LeaderAtFirst, here, there).await
     }
 
     async fn route<T, Here, There>(
@@ -204,6 +220,17 @@ impl Cluster for Server {
 }
 
 #[async_trait]
+impl Snapshots for Server {
+    async fn save(&self, caller: &Caller) -> Result<(Provenance, Archive<'static>)> {
+        self.route_save(None, caller).await
+    }
+
+    async fn restore(&self, caller: &Caller, archive: Archive<'_>) -> Result<()> {
+        self.route_restore(None, caller, archive).await
+    }
+}
+
+#[async_trait]
 impl Handler for Server {
     async fn read(&self, from: Sender, caller: &Caller, query: &Query) -> Result<Reply> {
         self.route_read(Some(from), caller, query).await
@@ -232,6 +259,14 @@ impl Handler for Server {
 
     async fn call(&self, from: Sender, caller: &Caller, call: &Call) -> Result<Response> {
         self.route_call(Some(from), caller, call).await
+    }
+
+    async fn save(&self, from: Sender, caller: &Caller) -> Result<(Provenance, Archive<'static>)> {
+        self.route_save(Some(from), caller).await
+    }
+
+    async fn restore(&self, from: Sender, caller: &Caller, archive: Archive<'_>) -> Result<()> {
+        self.route_restore(Some(from), caller, archive).await
     }
 
     async fn raft(&self, stream: Box<dyn Stream>) {

@@ -6,6 +6,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tribune_model::{CaRoots, Index, Outcome, Request, Result, WriteId};
 
+use crate::RestoreStep;
+
 /// The first byte of every command. Raise it when an older `apply` would misread one.
 const COMMAND_FORMAT: u8 = 1;
 
@@ -26,6 +28,8 @@ pub enum Change {
     Prune { up_to: Index },
     /// Installs the mesh's first root. Does nothing if there is one.
     InitializeAuthority(Box<Authority>),
+    /// One step of the restore with this ID.
+    Restore { id: String, step: RestoreStep },
 }
 
 /// The mesh's certificate authority.

@@ -45,6 +45,8 @@ pub(crate) struct History {
     pub index: Index,
     /// The index of whatever has no record: it never changed, or its deletion has been forgotten.
     pub floor: Index,
+    /// When a snapshot was last restored, or 0. Every topic but a key that exists changed then.
+    pub restored_at: Index,
     /// Keys are not here: a key that exists has its `ModifyIndex`.
     pub changes: OrdMap<Topic, Index>,
     pub deleted_keys: OrdMap<Id, Index>,
@@ -53,7 +55,16 @@ pub(crate) struct History {
 impl Default for History {
     /// Clients take an index of 0 to mean "do not wait", so even an empty store is at 1.
     fn default() -> Self {
-        Self { index: 1, floor: 1, changes: OrdMap::new(), deleted_keys: OrdMap::new() }
+        let (changes, deleted_keys) = Default::default();
+        Self { index: 1, floor: 1, restored_at: 0, changes, deleted_keys }
+    }
+}
+
+impl History {
+    /// Carries a restored history on from `index`.
+    pub fn resume_at(&mut self, index: Index) {
+        (self.index, self.floor, self.restored_at) = (index, index, index);
+        self.deleted_keys.clear();
     }
 }
 
@@ -65,7 +76,7 @@ impl State {
     }
 
     fn recorded(&self, topic: &Topic) -> Option<Index> {
-        let History { floor, changes, deleted_keys, .. } = &self.history;
+        let History { floor, restored_at, changes, deleted_keys, .. } = &self.history;
         match topic {
             Topic::Key(key) => match self.kv.get(key) {
                 Some(entry) => Some(entry.modify_index),
@@ -75,7 +86,7 @@ impl State {
                 let written = self.kv.tree(prefix).map(|entry| entry.modify_index);
                 written.chain(with_prefix(deleted_keys, prefix).copied()).chain([*floor]).max()
             }
-            other => changes.get(other).copied(),
+            other => changes.get(other).map(|changed| *changed.max(restored_at)),
         }
     }
 

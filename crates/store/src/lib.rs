@@ -9,6 +9,7 @@ mod command;
 mod history;
 mod read;
 mod receipts;
+mod restore;
 mod snapshot;
 mod tables;
 mod template;
@@ -25,6 +26,8 @@ pub use admit::{Admission, admit, admit_txn};
 pub use command::{Authority, Change, Command, decode_outcome, encode_outcome};
 pub use history::Topic;
 pub use read::Reading;
+pub use restore::RestoreStep;
+pub use snapshot::{RawRecord, RecordReader};
 pub use write::Applied;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,6 +42,7 @@ pub struct State {
     /// `None` until an operator sets it; the leader's own configuration applies meanwhile.
     autopilot: Option<Arc<AutopilotConfig>>,
     receipts: receipts::Receipts,
+    staged: Option<Arc<restore::Staged>>,
 }
 
 impl State {

@@ -13,39 +13,139 @@ use tribune_model::{
 
 use crate::command::unknown_format;
 use crate::receipts::Origin;
+use crate::restore::Staged;
 use crate::tables::Id;
 use crate::{Authority, State, Topic};
 
 const SNAPSHOT_FORMAT: u8 = 1;
+/// A record of a user's snapshot must fit in one entry of the log, with its command.
+const MAX_RECORD_BYTES: usize = (32 << 20) - 1024;
+/// More than any of the model's types has.
+const MAX_DEPTH: usize = 64;
 
 #[derive(Serialize, Deserialize)]
 enum Record {
-    Indexes { index: Index, floor: Index },
+    Indexes {
+        index: Index,
+        floor: Index,
+    },
     Changed(Topic, Index),
     DeletedKey(Id, Index),
     Node(Arc<Node>),
     Service(NodeName, Arc<Service>),
     Check(Arc<Check>),
     Key(Arc<KvEntry>),
-    LockDelay { key: Id, until_ms: u64 },
+    LockDelay {
+        key: Id,
+        until_ms: u64,
+    },
     Session(Arc<Session>),
     Query(Arc<PreparedQuery>),
     Coordinate(Arc<NodeCoordinate>),
     Authority(Arc<Authority>),
     Autopilot(Arc<AutopilotConfig>),
     Receipts(u64, Origin),
+    RestoredAt(Index),
+    /// The records that follow are those staged by the restore with this ID.
+    Staged(String),
     End,
 }
 
+impl Record {
+    fn decode(input: impl Read) -> io::Result<Self> {
+        let mut decoder = rmp_serde::Deserializer::new(input);
+        decoder.set_max_depth(MAX_DEPTH);
+        Self::deserialize(&mut decoder).map_err(unreadable)
+    }
+
+    /// What `snapshot inspect` calls it, which is Consul's word where Consul has one.
+    fn kind(&self) -> &'static str {
+        match self {
+            Self::Indexes { .. } | Self::Changed(..) | Self::RestoredAt(_) => "Index",
+            Self::DeletedKey(..) => "Tombstone",
+            Self::Node(_) | Self::Service(..) | Self::Check(_) => "Register",
+            Self::Key(_) => "KVS",
+            Self::LockDelay { .. } => "LockDelay",
+            Self::Session(_) => "Session",
+            Self::Query(_) => "PreparedQuery",
+            Self::Coordinate(_) => "CoordinateBatchUpdate",
+            Self::Authority(_) => "ConnectCA",
+            Self::Autopilot(_) => "Autopilot",
+            Self::Receipts(..) | Self::Staged(_) | Self::End => "Internal",
+        }
+    }
+}
+
+/// Splits a user's snapshot into records, each of which is known to decode.
+pub struct RecordReader<R> {
+    input: R,
+    last: Record,
+    bytes: Vec<u8>,
+}
+
+pub struct RawRecord<'a> {
+    pub kind: &'static str,
+    /// For an entry of the key/value store.
+    pub key: Option<&'a str>,
+    pub bytes: &'a [u8],
+}
+
+impl<R: Read> RecordReader<R> {
+    pub fn new(mut input: R) -> io::Result<Self> {
+        read_format(&mut input)?;
+        Ok(Self { input, last: Record::End, bytes: Vec::new() })
+    }
+
+    /// `None` at the end marker.
+    pub fn read(&mut self) -> io::Result<Option<RawRecord<'_>>> {
+        self.bytes.clear();
+        self.last = Record::decode(Copying { input: &mut self.input, copy: &mut self.bytes })?;
+        let key = match &self.last {
+            Record::End => return Ok(None),
+            Record::Key(entry) => Some(entry.key.as_str()),
+            _ => None,
+        };
+        Ok(Some(RawRecord { kind: self.last.kind(), key, bytes: &self.bytes }))
+    }
+}
+
+struct Copying<'a, R> {
+    input: R,
+    copy: &'a mut Vec<u8>,
+}
+
+impl<R: Read> Read for Copying<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.input.read(buffer)?;
+        if self.copy.len() + length > MAX_RECORD_BYTES {
+            return Err(io::Error::other("a record is over the limit of 32 MiB"));
+        }
+        self.copy.extend_from_slice(&buffer[..length]);
+        Ok(length)
+    }
+}
+
+fn read_format(input: &mut dyn Read) -> io::Result<()> {
+    let mut format = [0];
+    input.read_exact(&mut format).map_err(unreadable)?;
+    match format {
+        [SNAPSHOT_FORMAT] => Ok(()),
+        [other] => Err(unknown_format("the snapshot", other, SNAPSHOT_FORMAT)),
+    }
+}
+
 fn unreadable(error: impl std::fmt::Display) -> io::Error {
-    io::Error::other(format!("the snapshot is damaged or cut short: {error}"))
+    io::Error::other(format!("the snapshot is damaged or cut short: {:.200}", error.to_string()))
 }
 
 impl State {
     pub fn write_snapshot(&self, out: &mut dyn Write) -> io::Result<()> {
         out.write_all(&[SNAPSHOT_FORMAT])?;
         let mut encoded = Vec::new();
-        self.records().try_for_each(|record| {
+        let staged = self.staged.iter().flat_map(|staged| {
+            std::iter::once(Record::Staged(staged.id.clone())).chain(staged.state.records())
+        });
+        self.records().chain(staged).chain([Record::End]).try_for_each(|record| {
             encoded.clear();
             rmp_serde::encode::write_named(&mut encoded, &record).map_err(io::Error::other)?;
             out.write_all(&encoded)
@@ -53,19 +153,22 @@ impl State {
     }
 
     pub fn read_snapshot(input: &mut dyn Read) -> io::Result<Self> {
-        let mut format = [0];
-        input.read_exact(&mut format).map_err(unreadable)?;
-        if format != [SNAPSHOT_FORMAT] {
-            return Err(unknown_format("the snapshot", format[0], SNAPSHOT_FORMAT));
-        }
-        let mut state = Self::default();
-        let mut decoder = rmp_serde::Deserializer::new(input);
+        read_format(input)?;
+        let (mut state, mut staged) = (Self::default(), None);
         loop {
-            match Record::deserialize(&mut decoder).map_err(unreadable)? {
-                Record::End => return Ok(state),
-                record => state.load(record),
+            match Record::decode(&mut *input)? {
+                Record::End => return Ok(Self { staged: staged.map(Arc::new), ..state }),
+                Record::Staged(id) => staged = Some(Staged { id, state: Self::default() }),
+                record => staged.as_mut().map_or(&mut state, |it| &mut it.state).load(record),
             }
         }
+    }
+
+    pub(crate) fn load_batch(&mut self, mut records: &[u8]) -> io::Result<()> {
+        while !records.is_empty() {
+            self.load(Record::decode(&mut records)?);
+        }
+        Ok(())
     }
 
     fn records(&self) -> impl Iterator<Item = Record> {
@@ -79,6 +182,7 @@ impl State {
             authority,
             autopilot,
             receipts,
+            staged: _,
         } = self;
         let services = catalog.nodes().flat_map(|node| {
             let name = node.key();
@@ -104,7 +208,7 @@ impl State {
             .chain(authority.clone().map(Record::Authority))
             .chain(autopilot.clone().map(Record::Autopilot))
             .chain(receipts.0.iter().map(|(id, origin)| Record::Receipts(*id, origin.clone())))
-            .chain([Record::End])
+            .chain((history.restored_at > 0).then_some(Record::RestoredAt(history.restored_at)))
     }
 
     fn load(&mut self, record: Record) {
@@ -124,7 +228,8 @@ impl State {
             Record::Authority(authority) => self.authority = Some(authority),
             Record::Autopilot(config) => self.autopilot = Some(config),
             Record::Receipts(id, origin) => self.receipts.0.extend([(id, origin)]),
-            Record::End => {}
+            Record::RestoredAt(index) => history.restored_at = index,
+            Record::Staged(_) | Record::End => {}
         }
     }
 }

@@ -13,7 +13,7 @@ use tribune_store::{Authority, Change};
 
 pub(crate) use sessions::SessionTimers;
 
-use crate::{Server, new_id, since_epoch};
+use crate::{Server, new_id, since_epoch, snapshots};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const GAUGE_INTERVAL: Duration = Duration::from_secs(5);
@@ -40,7 +40,7 @@ async fn lead(server: &Server, gossip: &Gossip) {
     tracing::info!("cluster leadership acquired");
     // Renewals went to the last leader, so every session gets its whole TTL again.
     server.published.session_timers.restart_all(&server.published.state);
-    let keep_members = async {
+    let keep_members = async || {
         while let Err(error) = establish(server, gossip).await {
             tracing::error!(%error, "failed to establish leadership");
             sleep(RETRY_PAUSE).await;
@@ -48,8 +48,19 @@ async fn lead(server: &Server, gossip: &Gossip) {
         server.established.send_replace(true);
         members::keep(server, gossip).await;
     };
+    // A restored catalog has the members of its own day.
+    let keep_members_afresh = async {
+        loop {
+            let mut replaced = server.published.replaced.subscribe();
+            tokio::select! {
+                () = keep_members() => return,
+                _ = replaced.changed() => {}
+            }
+        }
+    };
     tokio::join!(
-        keep_members,
+        keep_members_afresh,
+        snapshots::abort_abandoned(server),
         autopilot::fly(server, gossip),
         sessions::expire(server),
         prune(server),

@@ -55,6 +55,7 @@ impl SessionTimers {
         let mut deadlines = self.deadlines.lock();
         *deadlines = Deadlines::default();
         state.load().sessions().for_each(|session| deadlines.set(&session.id, Some(session)));
+        self.added.notify_one();
     }
 
     /// False if it is too late: the session is being destroyed, and its holder must not think

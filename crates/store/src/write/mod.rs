@@ -20,7 +20,7 @@ use crate::{Authority, Change, Command, State, Topic};
 #[derive(Debug, PartialEq)]
 pub struct Applied {
     pub outcome: Result<Outcome>,
-    /// Empty if no answer changed. Then no index did either, unless this was a prune.
+    /// If empty, no index changed, unless this was a prune or a restore.
     pub topics: BTreeSet<Topic>,
 }
 
@@ -42,6 +42,7 @@ impl State {
             Change::Request(request) => draft.request(request),
             Change::Prune { up_to } => Ok(draft.prune(up_to)),
             Change::InitializeAuthority(authority) => Ok(draft.initialize_authority(*authority)),
+            Change::Restore { id, step } => return self.restore(id, step),
         };
         if matches!(outcome, Err(_) | Ok(Outcome::Declined | Outcome::Txn(Err(_)))) {
             return Applied { outcome, topics: BTreeSet::new() };

@@ -13,7 +13,7 @@ use tribune_store::{Change, Command, State, decode_outcome, encode_outcome};
 use crate::scripts::Script;
 use crate::{admitted, language, snapshot};
 
-fn fixture(name: &str) -> PathBuf {
+pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
 }
 
@@ -68,6 +68,7 @@ fn the_history_has_every_kind_of_command() {
         change @ (Change::Prune { .. } | Change::InitializeAuthority(_)) => {
             Err(discriminant(change))
         }
+        Change::Restore { .. } => unreachable!("restores have a fixture of their own"),
     };
     assert_eq!(history().iter().map(kind).collect::<HashSet<_>>().len(), 15);
 }

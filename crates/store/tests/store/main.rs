@@ -5,6 +5,7 @@
 mod formats;
 mod language;
 mod random;
+mod restore;
 mod scale;
 mod scripts;
 mod show;

@@ -1,0 +1,65 @@
+//! The archive in which users keep a snapshot: a gzipped tar of `meta.json`, `state.bin` and
+//! `SHA256SUMS`. It is Consul's, except that `state.bin` is in the store's format.
+//!
+//! Everything here streams, over blocking I/O.
+
+mod hashing;
+mod read;
+mod write;
+
+use serde::{Deserialize, Serialize};
+
+pub use read::{read, verify};
+pub use write::write;
+
+const META: &str = "meta.json";
+const STATE: &str = "state.bin";
+const SUMS: &str = "SHA256SUMS";
+
+/// Of the archive. `state.bin` has a version of its own.
+const VERSION: u64 = 1;
+/// The most that a plain tar header can state.
+const MAX_STATE_BYTES: u64 = (8 << 30) - 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Meta {
+    pub version: u64,
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub index: u64,
+    pub term: u64,
+    pub configuration: Configuration,
+    pub configuration_index: u64,
+    /// Of `state.bin`, in bytes.
+    pub size: u64,
+}
+
+/// The servers at the time, for the record: a restore leaves membership alone.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Configuration {
+    pub servers: Vec<Server>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Server {
+    /// 0 for a voter, and 1 otherwise.
+    pub suffrage: u8,
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub address: String,
+}
+
+/// When and where a snapshot is taken.
+#[derive(Clone, Debug, Default)]
+pub struct Occasion {
+    pub unix_ms: u64,
+    pub term: u64,
+    pub servers: Vec<Server>,
+    pub configuration_index: u64,
+}
+
+#[cfg(test)]
+mod tests;
