@@ -1,11 +1,14 @@
 //! A typed client for the HTTP API. It works against Consul too.
 
 mod agent;
+mod autopilot;
 mod catalog;
 mod endpoint;
 mod error;
+mod gossip;
 mod kv;
 mod lock;
+mod operator;
 mod request;
 mod session;
 mod settings;
@@ -17,11 +20,14 @@ use std::path::PathBuf;
 use http::HeaderValue;
 
 pub use agent::{LogStream, MemberQuery};
+pub use autopilot::{AutopilotServer, AutopilotSettings, AutopilotState};
 pub use catalog::{CatalogQuery, ServiceTags};
 pub use endpoint::Endpoint;
 pub use error::Error;
+pub use gossip::KeyChange;
 pub use kv::{Condition, check_key};
 pub use lock::{Lock, LockError};
+pub use operator::ServiceUsage;
 pub use request::{Block, Indexed, Request};
 pub use settings::Settings;
 pub use tls::TlsSettings;

@@ -63,6 +63,10 @@ impl Client {
         self.request(Method::PUT, path.into())
     }
 
+    pub fn post(&self, path: impl Into<String>) -> Request<'_> {
+        self.request(Method::POST, path.into())
+    }
+
     pub fn delete(&self, path: impl Into<String>) -> Request<'_> {
         self.request(Method::DELETE, path.into())
     }
@@ -129,6 +133,16 @@ impl Request<'_> {
         }
         let response = succeeded(response)?;
         Ok(indexed(self.decode(response.body())?, &response))
+    }
+
+    /// For reports of health, which come with 429 when they are bad.
+    pub(crate) async fn report<T: DeserializeOwned>(self) -> Result<T, Error> {
+        let response = self.exchange().await?;
+        if response.status() == StatusCode::TOO_MANY_REQUESTS {
+            // A rate limit has the same status, and explains itself in text.
+            return self.decode(response.body()).map_err(|_| refusal(&response));
+        }
+        self.decode(succeeded(response)?.body())
     }
 
     pub(crate) async fn stream(self) -> Result<Incoming, Error> {

@@ -5,7 +5,8 @@ use serde::Deserialize;
 use serde_json::{Map, json};
 use tribune_gostyle::GoDuration;
 use tribune_model::{
-    AutopilotConfig, Call, ClusterHealth, Error, Ignored, Outcome, Request, Response, Result,
+    Answer, AutopilotConfig, Call, ClusterHealth, Error, Ignored, Meta, NodeName, Outcome, Query,
+    Request, Response, Result,
 };
 
 use crate::exchange::Exchange;
@@ -13,7 +14,11 @@ use crate::response::{self, Handled};
 
 pub async fn configuration(mut x: Exchange) -> Handled {
     x.choose_freshness()?;
-    x.json(&current(&x).await?)
+    let mut shown = json!(current(&x).await?);
+    shown["RedundancyZoneTag"] = "".into();
+    shown["DisableUpgradeMigration"] = false.into();
+    shown["UpgradeVersionTag"] = "".into();
+    x.json(&shown)
 }
 
 async fn current(x: &Exchange) -> Result<AutopilotConfig> {
@@ -34,7 +39,7 @@ struct ConfigBody {
     server_stabilization_time: GoDuration,
     redundancy_zone_tag: String,
     upgrade_version_tag: String,
-    disable_upgrade_migration: Ignored,
+    disable_upgrade_migration: bool,
     create_index: Ignored,
     modify_index: Ignored,
 }
@@ -44,6 +49,10 @@ pub async fn configure(mut x: Exchange) -> Handled {
     if !body.redundancy_zone_tag.is_empty() || !body.upgrade_version_tag.is_empty() {
         let reason = "RedundancyZoneTag and UpgradeVersionTag are Consul Enterprise features: leave them out";
         return Err(Error::Invalid(reason.into()));
+    }
+    if body.disable_upgrade_migration {
+        let warning = "DisableUpgradeMigration has no effect: only Consul Enterprise migrates";
+        x.api.warnings.once(warning.into());
     }
     let config = Box::new(AutopilotConfig {
         cleanup_dead_servers: body.cleanup_dead_servers,
@@ -65,41 +74,46 @@ pub async fn health(x: Exchange) -> Handled {
 
 pub async fn state(x: Exchange) -> Handled {
     let ClusterHealth { healthy, failure_tolerance, servers } = cluster_health(&x).await?;
-    let by_id: Map<_, _> = (servers.iter())
-        .map(|server| {
-            let status = match (server.leader, server.voter) {
-                (true, _) => "leader",
-                (false, true) => "voter",
-                (false, false) => "non-voter",
-            };
-            let state = json!({
-                "ID": server.id,
-                "Name": server.name,
-                "Address": server.address,
-                "NodeStatus": server.serf_status,
-                "Version": server.version,
-                "LastContact": server.last_contact,
-                "LastTerm": server.last_term,
-                "LastIndex": server.last_index,
-                "Healthy": server.healthy,
-                "StableSince": server.stable_since,
-                "ReadReplica": false,
-                "Status": status,
-                "Meta": {},
-                "NodeType": "voter",
-            });
-            (server.id.clone(), state)
-        })
-        .collect();
+    let mut by_id = Map::new();
+    for server in &servers {
+        let status = match (server.leader, server.voter) {
+            (true, _) => "leader",
+            (false, true) => "voter",
+            (false, false) => "non-voter",
+        };
+        let state = json!({
+            "ID": server.id,
+            "Name": server.name,
+            "Address": server.address,
+            "NodeStatus": server.serf_status,
+            "Version": server.version,
+            "LastContact": server.last_contact,
+            "LastTerm": server.last_term,
+            "LastIndex": server.last_index,
+            "Healthy": server.healthy,
+            "StableSince": server.stable_since,
+            "ReadReplica": false,
+            "Status": status,
+            "Meta": node_meta(&x, &server.name).await?,
+            "NodeType": "voter",
+        });
+        by_id.insert(server.id.clone(), state);
+    }
     let voters: Vec<_> = servers.iter().filter(|it| it.voter).map(|it| &it.id).collect();
     x.json(&json!({
         "Healthy": healthy,
         "FailureTolerance": failure_tolerance,
         "OptimisticFailureTolerance": failure_tolerance,
         "Servers": by_id,
-        "Leader": servers.iter().find(|it| it.leader).map(|it| &it.id),
+        "Leader": servers.iter().find(|it| it.leader).map_or("", |it| &it.id),
         "Voters": voters,
     }))
+}
+
+async fn node_meta(x: &Exchange, name: &str) -> Result<Meta> {
+    let reply = x.backend().cluster.read(&x.caller, &Query::Node(NodeName::new(name))).await?;
+    let Answer::Nodes(found) = reply.answer() else { return Err(Error::unexpected()) };
+    Ok(found.first().and_then(|node| node.meta.clone()).unwrap_or_default())
 }
 
 async fn cluster_health(x: &Exchange) -> Result<ClusterHealth> {

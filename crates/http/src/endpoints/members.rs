@@ -7,6 +7,8 @@ use tribune_seam::KeyOperation;
 use crate::exchange::Exchange;
 use crate::response::{self, Handled};
 
+const MAX_RELAY_FACTOR: u64 = 5;
+
 pub async fn list(x: Exchange) -> Handled {
     if !matches!(x.params.text("segment"), "" | "_all") {
         let reason = "Network segments are a Consul Enterprise feature: leave ?segment out";
@@ -42,13 +44,17 @@ pub async fn force_leave(x: Exchange) -> Handled {
 
 fn refuse_wan(x: &Exchange) -> Result<()> {
     match x.params.switch("wan")? {
-        true => Err(Error::Unsupported("tribune does not federate: leave ?wan out".into())),
+        true => Err(Error::Unsupported(
+            "tribune does not federate, so it has no WAN pool: leave -wan or ?wan out".into(),
+        )),
         false => Ok(()),
     }
 }
 
 pub async fn list_keys(x: Exchange) -> Handled {
-    x.require_own_datacenter()?;
+    check_reach(&x)?;
+    // Every keyring here is local.
+    x.params.switch("local-only")?;
     x.json(&[x.backend().peers.keyring(KeyOperation::List).await?])
 }
 
@@ -71,8 +77,25 @@ struct KeyBody {
 }
 
 async fn change_keys(mut x: Exchange, operation: fn(String) -> KeyOperation) -> Handled {
-    x.require_own_datacenter()?;
+    check_reach(&x)?;
+    if x.params.switch("local-only")? {
+        return Err(Error::Invalid("?local-only is only for listing keys: leave it out".into()));
+    }
     let KeyBody { key } = x.lenient_json().await?;
     x.backend().peers.keyring(operation(key)).await?;
     Ok(response::done())
+}
+
+fn check_reach(x: &Exchange) -> Result<()> {
+    match x.params.number::<u64>("relay-factor")?.unwrap_or(0) {
+        0 => {}
+        1..=MAX_RELAY_FACTOR => x.api.warnings.once(
+            "?relay-factor has no effect: every member is asked about its keys directly".into(),
+        ),
+        _ => {
+            let reason = format!("Invalid relay-factor: use a number from 0 to {MAX_RELAY_FACTOR}");
+            return Err(Error::Invalid(reason));
+        }
+    }
+    x.require_own_datacenter()
 }

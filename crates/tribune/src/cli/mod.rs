@@ -6,11 +6,15 @@ mod completion;
 mod control;
 mod event;
 mod invocation;
+mod join;
+mod keyring;
 mod kv;
 mod lock;
 mod maint;
 mod members;
+mod operator;
 mod output;
+mod rtt;
 mod services;
 mod signals;
 mod tls;
@@ -46,8 +50,16 @@ pub enum ClientCommand {
     Catalog(catalog::Catalog),
     /// Fires an event across the datacenter
     Event(event::Event),
+    /// Marks a failed member as having left
+    ForceLeave(join::ForceLeave),
     /// Shows an agent's statistics
     Info(control::Info),
+    /// Makes an agent join the datacenter of other agents
+    Join(join::Join),
+    /// Prints a new key for encrypting gossip
+    Keygen,
+    /// Lists and rotates the keys that encrypt gossip
+    Keyring(keyring::Keyring),
     /// Reads and writes the key/value store
     #[command(subcommand)]
     Kv(kv::Kv),
@@ -61,8 +73,13 @@ pub enum ClientCommand {
     Members(members::Members),
     /// Streams an agent's log
     Monitor(control::Monitor),
+    /// Inspects and repairs the servers
+    #[command(subcommand)]
+    Operator(operator::Operator),
     /// Makes an agent read its configuration again
     Reload(AgentFlags),
+    /// Estimates the round-trip time between two nodes
+    Rtt(rtt::Rtt),
     /// Registers and deregisters an agent's services
     #[command(subcommand)]
     Services(services::Services),
@@ -84,14 +101,20 @@ impl ClientCommand {
         match self {
             Self::Catalog(command) => command.run().await,
             Self::Event(command) => command.run().await,
+            Self::ForceLeave(command) => command.run().await,
             Self::Info(command) => command.run().await,
+            Self::Join(command) => command.run().await,
+            Self::Keygen => keyring::generate(),
+            Self::Keyring(command) => command.run().await,
             Self::Kv(command) => command.run().await,
             Self::Leave(agent) => control::leave(agent).await,
             Self::Lock(command) => command.run().await,
             Self::Maint(command) => command.run().await,
             Self::Members(command) => command.run().await,
             Self::Monitor(command) => command.run().await,
+            Self::Operator(command) => command.run().await,
             Self::Reload(agent) => control::reload(agent).await,
+            Self::Rtt(command) => command.run().await,
             Self::Services(command) => command.run().await,
             Self::Watch(command) => command.run().await,
         }

@@ -2,9 +2,11 @@
 
 mod agents;
 mod catalog;
+mod gossip;
 mod invocation;
 mod kv;
 mod lock;
+mod operator;
 mod tls;
 mod validate;
 mod watch;

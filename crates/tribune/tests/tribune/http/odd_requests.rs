@@ -26,12 +26,17 @@ const ROUTES: &str = "
     PUT event/fire/*  GET event/list
     GET coordinate/nodes  GET coordinate/node/*  GET coordinate/datacenters  PUT coordinate/update
     GET status/leader  GET status/peers  GET operator/raft/configuration  GET connect/ca/roots
+    DELETE operator/raft/peer  POST operator/raft/transfer-leader  GET operator/usage
+    GET operator/autopilot/configuration  PUT operator/autopilot/configuration
+    GET operator/autopilot/health  GET operator/autopilot/state  PUT agent/force-leave/*
+    GET operator/keyring  POST operator/keyring  PUT operator/keyring  DELETE operator/keyring
     GET acl/*  GET config/*  GET peering/*  GET internal/*
 ";
 
 const PARAMETERS: &str = "
     index wait hash dc filter near node-meta tag passing cas flags acquire release separator limit
     enable reason note name node service format max_stale wan segment ns token
+    id address prune global relay-factor local-only
 ";
 
 fn routes() -> Vec<(&'static str, String)> {
@@ -107,7 +112,7 @@ fn odd_bodies() {
 }
 
 /// Sound requests, in none of which a changed field could name an address for the agent to dial.
-fn sound_bodies() -> [(&'static str, &'static str, Value); 8] {
+fn sound_bodies() -> [(&'static str, &'static str, Value); 9] {
     let check = json!({
         "Name": "c", "TTL": "1h", "Timeout": "1s", "DeregisterCriticalServiceAfter": "1h",
         "Status": "passing", "OutputMaxSize": 9, "FailuresBeforeCritical": 1,
@@ -137,7 +142,12 @@ fn sound_bodies() -> [(&'static str, &'static str, Value); 8] {
         {"Check": {"Verb": "set", "Check": {"Node": "b", "CheckID": "c", "Status": "passing"}}},
     ]);
     let coord = json!({"Vec": [0, 0, 0, 0, 0, 0, 0, 0], "Error": 1, "Height": 1});
+    let autopilot = json!({
+        "CleanupDeadServers": true, "LastContactThreshold": "1s", "MaxTrailingLogs": 1,
+        "MinQuorum": 1, "ServerStabilizationTime": "1s",
+    });
     [
+        ("PUT", "operator/autopilot/configuration", autopilot),
         ("PUT", "agent/check/register", check),
         ("PUT", "agent/service/register", local),
         ("PUT", "catalog/register", registration),

@@ -1,5 +1,6 @@
 //! The official Go client's own tests, unedited, with tribune on `PATH` as `consul`.
 
+mod certificates;
 mod expectations;
 mod runner;
 

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::certificates;
 use super::expectations::Outcome;
 use crate::tools::{self, stdout_of};
 use crate::workspace;
@@ -18,6 +19,8 @@ const MODULE: &str = "github.com/hashicorp/consul/api";
 /// `watch` goes first, so that its test that waits out the timeout does so beside the others.
 const PACKAGES: [Package; 2] =
     [Package { name: "watch", directory: "watch" }, Package { name: "api", directory: "." }];
+/// Beside the certificates, which tests read from `../test`.
+const WORKING_DIRECTORY: &str = "run";
 const TIMEOUT: &str = "90s";
 const EXCERPT_LINES: usize = 12;
 
@@ -35,8 +38,7 @@ pub struct Test {
 }
 
 pub struct Runner {
-    source: PathBuf,
-    /// The test binaries, the link named `consul`, and the logs.
+    /// The test binaries, the link named `consul`, the certificates and the logs.
     output: PathBuf,
     unshare: PathBuf,
     ip: PathBuf,
@@ -51,8 +53,8 @@ impl Runner {
                 .args(["mod", "download", "-json", MODULE]),
         )?;
         let download: Value = serde_json::from_str(&download)?;
+        let source = Path::new(download["Dir"].as_str().context("go gave no directory")?);
         let runner = Self {
-            source: download["Dir"].as_str().context("go gave no directory")?.into(),
             output: workspace::path("target/go-client"),
             unshare: tools::debian("unshare", "util-linux")?,
             ip: tools::debian("ip", "iproute2")?,
@@ -62,11 +64,13 @@ impl Runner {
         }
         fs::create_dir_all(&runner.output)?;
         symlink(binary, runner.output.join("consul"))?;
+        certificates::generate(binary, &runner.output.join("test"))?;
+        fs::create_dir(runner.output.join(WORKING_DIRECTORY))?;
         // From inside the module, so that its own go.sum pins what its tests import.
         for package in PACKAGES {
             stdout_of(
                 Command::new(&go)
-                    .current_dir(runner.source.join(package.directory))
+                    .current_dir(source.join(package.directory))
                     .env("CGO_ENABLED", "0")
                     .args(["test", "-c", "-vet=off", "-o"])
                     .arg(runner.program(package)),
@@ -122,7 +126,7 @@ impl Runner {
             .args(["--net", "--pid", "--fork", "--kill-child"])
             .args(["sh", "-c", r#""$0" link set lo up && exec "$@""#])
             .args([&self.ip, &self.program(package)])
-            .current_dir(self.source.join(package.directory))
+            .current_dir(self.output.join(WORKING_DIRECTORY))
             .env_clear()
             .env("PATH", format!("{}:/usr/sbin:/usr/bin:/sbin:/bin", self.output.display()));
         Ok(command)
