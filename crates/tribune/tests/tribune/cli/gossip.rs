@@ -8,7 +8,7 @@ use super::offline;
 use crate::{TRIBUNE, dev};
 
 fn keygen() -> String {
-    let home = TempDir::new().unwrap();
+    let home = TempDir::new().expect("a temporary directory");
     Output::of(&mut offline(home.path(), &["keygen"])).ok().stdout.trim_end().to_owned()
 }
 
