@@ -53,6 +53,7 @@ impl Settings {
             tls: TlsSettings {
                 ca_file: path(self.tls.ca_file, "CONSUL_CACERT"),
                 ca_path: path(self.tls.ca_path, "CONSUL_CAPATH"),
+                ca_certificates: self.tls.ca_certificates,
                 cert_file: path(self.tls.cert_file, "CONSUL_CLIENT_CERT"),
                 key_file: path(self.tls.key_file, "CONSUL_CLIENT_KEY"),
                 server_name: text(self.tls.server_name, "CONSUL_TLS_SERVER_NAME"),

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustls::ClientConfig;
+use rustls::pki_types::CertificateDer;
 use rustls::sign::SingleCertAndKey;
 use tribune_tls::files::{self, FileError};
 use tribune_tls::{PROVIDER, Roots, ServerVerifier};
@@ -15,6 +16,8 @@ pub struct TlsSettings {
     /// With neither this nor `ca_path`, the system's authorities are trusted.
     pub ca_file: Option<PathBuf>,
     pub ca_path: Option<PathBuf>,
+    /// Authorities that are not in files. They are trusted instead of any others.
+    pub ca_certificates: Vec<CertificateDer<'static>>,
     pub cert_file: Option<PathBuf>,
     pub key_file: Option<PathBuf>,
     /// The name to expect in the certificate, if not the address's host.
@@ -44,6 +47,11 @@ impl TlsSettings {
     fn verifier(&self) -> Result<ServerVerifier, Error> {
         if self.skip_verify {
             return Ok(ServerVerifier::Skipping);
+        }
+        if !self.ca_certificates.is_empty() {
+            let roots = Roots::new(self.ca_certificates.clone());
+            let roots = roots.ok_or_else(|| Error::Invalid("no CA certificate is usable".into()));
+            return roots.map(ServerVerifier::ChainAndName);
         }
         let given = files::roots(self.ca_file.as_deref(), self.ca_path.as_deref());
         let roots = given.map_err(unusable)?.or_else(Roots::of_system).ok_or_else(|| {

@@ -67,6 +67,7 @@ impl AgentFlags {
             tls: TlsSettings {
                 ca_file: self.ca_file.map(PathBuf::from),
                 ca_path: self.ca_path.map(PathBuf::from),
+                ca_certificates: Vec::new(),
                 cert_file: self.client_cert.map(PathBuf::from),
                 key_file: self.client_key.map(PathBuf::from),
                 server_name: self.tls_server_name,
