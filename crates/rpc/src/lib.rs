@@ -26,7 +26,7 @@ use tribune_seam::{Archive, Caller, Provenance, Reply};
 
 pub use dial::Dialer;
 pub use greeting::Purpose;
-pub use hold::hold;
+pub use hold::{hold, hold_watch};
 pub use listen::{Limits, serve};
 pub use message::Sender;
 pub use relay::{KnownServer, Relay};

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use tribune_model::{Call, Error, Index, Outcome, Query, Request, Response, Result};
 use tribune_seam::{Archive, Caller, Cluster, Provenance, Reply, Snapshots};
 
-use crate::{Dialer, Remote, Sender, Uplink, Upload, WriteIds, hold};
+use crate::{Dialer, Remote, Sender, Uplink, Upload, WriteIds, hold, hold_watch};
 
 /// How long a server that failed a request is passed over.
 const PENALTY: Duration = Duration::from_secs(120);
@@ -29,6 +29,7 @@ pub struct Relay {
     servers: Mutex<Servers>,
     write_ids: WriteIds,
     patience: Duration,
+    started: Instant,
 }
 
 #[derive(Default)]
@@ -48,6 +49,14 @@ impl Servers {
         };
         self.known.iter().min_by_key(order).map(|server| server.address)
     }
+
+    /// Requests that were under way together count as one failure. If each moved the agent on, it
+    /// would open a connection for each, throughout an election.
+    fn blame(&mut self, address: SocketAddr, began: Instant, now: Instant) {
+        if self.failed_at.get(&address).is_none_or(|at| *at <= began) {
+            self.failed_at.insert(address, now);
+        }
+    }
 }
 
 impl Relay {
@@ -57,6 +66,7 @@ impl Relay {
             servers: Mutex::default(),
             write_ids: WriteIds::default(),
             patience: hold_timeout,
+            started: Instant::now(),
         }
     }
 
@@ -74,20 +84,26 @@ impl Relay {
     where
         F: Future<Output = Result<T>>,
     {
-        let attempt = || async {
-            let Some(address) = self.servers.lock().best(Instant::now()) else {
-                return Err(Error::Failed(
-                    "No known Consul servers: give this agent a retry_join, or run `tribune join`"
-                        .into(),
-                ));
-            };
-            let result = send(self.uplink.to(address)).await;
-            if result.as_ref().is_err_and(Error::is_transient) {
-                self.servers.lock().failed_at.insert(address, Instant::now());
-            }
-            result
+        hold(self.patience, || self.attempt(&send)).await
+    }
+
+    async fn attempt<T, F>(&self, send: impl Fn(Arc<Remote>) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let began = Instant::now();
+        let Some(address) = self.servers.lock().best(began) else {
+            let cause =
+                "No known Consul servers: give this agent a retry_join, or run `tribune join`";
+            // An agent that has just started is probably about to join.
+            let is_early = began - self.started < self.patience;
+            return Err(if is_early { Error::Interrupted } else { Error::Failed }(cause.into()));
         };
-        hold(self.patience, attempt).await
+        let result = send(self.uplink.to(address)).await;
+        if result.as_ref().is_err_and(Error::is_transient) {
+            self.servers.lock().blame(address, began, Instant::now());
+        }
+        result
     }
 }
 
@@ -105,7 +121,9 @@ impl Cluster for Relay {
         wait: Duration,
     ) -> Result<Reply> {
         let deadline = Instant::now() + wait;
-        self.relay(|server| async move { server.watch(caller, query, seen, deadline).await }).await
+        let watch = |to: Arc<Remote>| async move { to.watch(caller, query, seen, deadline).await };
+        let read = |to: Arc<Remote>| async move { to.read(caller, query).await };
+        hold_watch(self.patience, || self.attempt(watch), || self.attempt(read)).await
     }
 
     async fn write(&self, caller: &Caller, request: Request) -> Result<Outcome> {
@@ -144,10 +162,23 @@ mod tests {
         let mut fail = |second| {
             let now = start + Duration::from_secs(second);
             let chosen = servers.best(now).unwrap();
-            servers.failed_at.insert(chosen, now);
+            servers.blame(chosen, now, now);
             chosen.port()
         };
         let [first, second, third, much_later] = [1, 2, 3, 1000].map(&mut fail);
         assert_eq!([first + second, third, much_later], [3, first, first]);
+    }
+
+    #[test]
+    fn a_straggler_does_not_move_the_agent_on_again() {
+        let known =
+            [1, 2].map(|port| KnownServer { address: ([127, 0, 0, 1], port).into(), alive: true });
+        let (mut servers, start) =
+            (Servers { known: known.into(), ..Servers::default() }, Instant::now());
+        let at = |second| start + Duration::from_secs(second);
+        servers.blame(known[0].address, at(0), at(1));
+        servers.blame(known[1].address, at(1), at(2));
+        servers.blame(known[0].address, at(0), at(3));
+        assert_eq!(servers.best(at(3)), Some(known[0].address));
     }
 }

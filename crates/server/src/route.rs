@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::time::Instant;
 use tribune_model::{Call, Error, Index, Outcome, Query, Request, Response, Result, WriteId};
-use tribune_rpc::{Handler, Remote, Sender, Stream, Upload, hold};
+use tribune_rpc::{Handler, Remote, Sender, Stream, Upload, hold, hold_watch};
 use tribune_seam::{Archive, Caller, Cluster, Freshness, Provenance, Reply, Snapshots};
 
 use crate::{Server, roster};
@@ -75,7 +75,16 @@ impl Server {
         let here = || self.watch_here(caller, query, seen, deadline);
         let there =
             |leader: Arc<Remote>| async move { leader.watch(caller, query, seen, deadline).await };
-        self.route(from, caller, Needs::to_read(caller), here, there).await
+        self.check_datacenter(caller)?;
+        let needs = Needs::to_read(caller);
+        let read_here = || self.read_here(caller, query);
+        let read_there = |leader: Arc<Remote>| async move { leader.read(caller, query).await };
+        hold_watch(
+            self.patience(from),
+            || self.attempt(from, needs, here, there),
+            || self.attempt(from, needs, read_here, read_there),
+        )
+        .await
     }
 
     async fn route_write(
@@ -125,34 +134,48 @@ impl Server {
         There: Future<Output = Result<T>>,
     {
         self.check_datacenter(caller)?;
-        let attempt = || async {
-            if self.can_answer(needs) {
+        hold(self.patience(from), || self.attempt(from, needs, &here, &there)).await
+    }
+
+    async fn attempt<T, Here, There>(
+        &self,
+        from: From,
+        needs: Needs,
+        here: impl Fn() -> Here,
+        there: impl Fn(Arc<Remote>) -> There,
+    ) -> Result<T>
+    where
+        Here: Future<Output = Result<T>>,
+        There: Future<Output = Result<T>>,
+    {
+        if self.can_answer(needs) {
+            return here().await;
+        }
+        let mut changes = self.leader.clone();
+        let leader = changes.borrow_and_update().clone().ok_or(Error::NoLeader)?;
+        let answer = async {
+            if leader.is_self {
                 return here().await;
             }
-            let mut changes = self.leader.clone();
-            let leader = changes.borrow_and_update().clone().ok_or(Error::NoLeader)?;
-            let answer = async {
-                if leader.is_self {
-                    return here().await;
-                }
-                let address = roster::address_of(&leader.peer, &self.roster.borrow());
-                let address = address.filter(|_| from != Some(Sender::Server));
-                Box::pin(there(self.uplink.to(address.ok_or(Error::NoLeader)?))).await
-            };
-            let replaced =
-                async { changes.wait_for(|now| now.as_ref() != Some(&leader)).await.is_ok() };
-            tokio::select! {
-                biased;
-                result = answer => result,
-                _ = replaced, if needs != Needs::LeaderAtFirst => Err(Error::NoLeader),
-            }
+            let address = roster::address_of(&leader.peer, &self.roster.borrow());
+            let address = address.filter(|_| from != Some(Sender::Server));
+            Box::pin(there(self.uplink.to(address.ok_or(Error::NoLeader)?))).await
         };
-        let patience = match from {
+        let replaced =
+            async { changes.wait_for(|now| now.as_ref() != Some(&leader)).await.is_ok() };
+        tokio::select! {
+            biased;
+            result = answer => result,
+            _ = replaced, if needs != Needs::LeaderAtFirst => Err(Error::NoLeader),
+        }
+    }
+
+    fn patience(&self, from: From) -> Duration {
+        match from {
             None => self.settings.hold_timeout,
             Some(Sender::Client) => self.settings.hold_timeout.min(CLIENT_HOLD),
             Some(Sender::Server) => Duration::ZERO,
-        };
-        hold(patience, attempt).await
+        }
     }
 
     /// Whether the request can be answered here whoever leads.
