@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::buf::Chain;
 use bytes::{Buf, Bytes};
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
 use hyper::server::conn::http2;
 use hyper::service::service_fn;
@@ -22,7 +22,7 @@ use crate::{Handler, Stream};
 const MAX_STREAMS: u32 = 100_000;
 /// For all the large requests that are still arriving, whoever sends them.
 const ARRIVING_BYTES: usize = 128 << 20;
-/// A request this small is never kept waiting by the large ones.
+/// A request this small is never turned away because of the large ones.
 const SMALL_BYTES: usize = 1024;
 const ARRIVAL_TIMEOUT: Duration = Duration::from_secs(30);
 /// Finds agents that vanished, so that their watches end.
@@ -68,20 +68,29 @@ impl Answerer {
         Full::new(message::encode(&result).unwrap_or_default().chain(answer))
     }
 
-    async fn receive(&self, body: Incoming) -> Result<Envelope<'static>> {
+    async fn receive(&self, mut body: Incoming) -> Result<Envelope<'static>> {
         let size = body.size_hint().exact().and_then(|size| usize::try_from(size).ok());
         let Some(size @ ..=MAX_REQUEST_BYTES) = size else {
             return Err(Error::TooLarge(format!("A request may have {MAX_REQUEST_BYTES} bytes")));
         };
+        // Room is taken as bytes come, or a caller could take it all just by announcing sizes. None
+        // is waited for, or half-arrived requests could wait for one another.
         let arrival = async {
-            let _room = self.arriving.acquire_many(size.saturating_sub(SMALL_BYTES) as u32).await?;
-            Limited::new(body, size).collect().await
+            let (mut bytes, mut room) = (Vec::new(), self.arriving.try_acquire_many(0).ok()?);
+            while let Some(frame) = body.frame().await {
+                let data = frame.ok()?.into_data().ok()?;
+                let total = Some(bytes.len() + data.len()).filter(|total| *total <= size)?;
+                let more = total.saturating_sub(SMALL_BYTES) - room.num_permits();
+                room.merge(self.arriving.try_acquire_many(more as u32).ok()?);
+                bytes.extend_from_slice(&data);
+            }
+            Some(bytes)
         };
         match timeout(ARRIVAL_TIMEOUT, arrival).await {
-            Ok(Ok(body)) => message::decode(&mut &body.to_bytes()[..]),
-            Ok(Err(_)) | Err(_) => {
-                Err(Error::Interrupted("The request did not arrive whole".into()))
-            }
+            Ok(Some(bytes)) => message::decode(&mut &bytes[..]),
+            Ok(None) | Err(_) => Err(Error::Interrupted(
+                "The request did not arrive whole, or the server had no room for it".into(),
+            )),
         }
     }
 
