@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tribune_gossip::Status;
 use tribune_model::{Call, Error, Response, Result, Standing};
 use tribune_rpc::{Sender, Uplink};
@@ -15,17 +15,23 @@ use tribune_seam::Caller;
 use crate::{Announced, Bootstrap, Server};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
+/// Every new server waits a little for the others, and that is no cause for a warning.
+const USUAL_WAIT: Duration = Duration::from_secs(10);
 const QUESTION_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) async fn found_cluster(server: &Server) {
     let uplink = Uplink::new(server.dialer.clone(), Sender::Server, QUESTION_TIMEOUT);
-    let mut reported = String::new();
+    let (mut reported, started) = ((String::new(), false), Instant::now());
     while !server.consensus.has_state() {
+        let is_late = started.elapsed() > USUAL_WAIT;
         if let Err(obstacle) = attempt(server, &uplink).await
-            && obstacle != reported
+            && (&obstacle, is_late) != (&reported.0, reported.1)
         {
-            tracing::warn!("no cluster yet: {obstacle}");
-            reported = obstacle;
+            match is_late {
+                true => tracing::warn!("no cluster yet: {obstacle}"),
+                false => tracing::info!("no cluster yet: {obstacle}"),
+            }
+            reported = (obstacle, is_late);
         }
         sleep(RETRY_PAUSE).await;
     }

@@ -7,6 +7,8 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tribune_store::Topic;
 
+const OPEN_WATCHES: &str = "rpc.queries_blocking";
+
 #[derive(Default)]
 pub(crate) struct Watchers(Mutex<Registry>);
 
@@ -30,6 +32,7 @@ pub(crate) struct Subscription<'a> {
 impl Watchers {
     pub fn subscribe(&self, topics: Vec<Topic>) -> Subscription<'_> {
         let notify = Arc::new(Notify::new());
+        metrics::gauge!(OPEN_WATCHES).increment(1);
         let mut registry = self.0.lock();
         registry.next_id += 1;
         let id = registry.next_id;
@@ -72,6 +75,7 @@ impl Subscription<'_> {
 
 impl Drop for Subscription<'_> {
     fn drop(&mut self) {
+        metrics::gauge!(OPEN_WATCHES).decrement(1);
         let Registry { by_topic, prefix_lengths, .. } = &mut *self.watchers.0.lock();
         for topic in &self.topics {
             if let Some(waiting) = by_topic.get_mut(topic) {

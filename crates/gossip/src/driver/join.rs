@@ -18,6 +18,8 @@ use crate::{JoinError, RetryJoinError};
 
 const JOINS_AT_ONCE: usize = 8;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// For agents that start together to be listening. Until then, a miss is no cause for a warning.
+const USUAL_WAIT: Duration = Duration::from_secs(10);
 const LONGEST_REJOIN_PAUSE: Duration = Duration::from_secs(30);
 
 /// Turns a `provider=…` entry of `retry_join` into hosts.
@@ -79,6 +81,7 @@ impl Gossip {
         // Agents that start together miss each other by moments, not by a whole interval.
         let mut pause = if plan.max_attempts == 0 { FIRST_PAUSE } else { plan.interval };
         let (mut attempts, mut last_logged) = (0u32, String::new());
+        let started = tokio::time::Instant::now();
         while !plan.targets.is_empty() && !self.shared.stop.is_cancelled() {
             let (reached, errors) = self.attempt(plan).await;
             if reached.contains(&Reached::Peer) || (errors.is_empty() && has_company(&self.shared))
@@ -92,7 +95,10 @@ impl Gossip {
                     return Err(RetryJoinError::GaveUp { attempts, last });
                 }
                 let line = last.to_string();
-                if line != last_logged || pause >= plan.interval {
+                let is_absent = !matches!(last, JoinError::Refused { .. });
+                if is_absent && started.elapsed() < USUAL_WAIT {
+                    tracing::info!("{line} (will try again)");
+                } else if line != last_logged || pause >= plan.interval {
                     tracing::warn!("{line} (will try again)");
                     last_logged = line;
                 }

@@ -55,7 +55,12 @@ impl Membership {
         let recovered_by = peers_file.filter(|_| settings.recover.is_some());
         let storage =
             directory.map_or(Storage::Memory, |directory| Storage::Disk(directory.raft()));
+        let lost = directory.filter(|directory| directory.has_lost_raft());
         let server = Server::start(settings, storage, dialer).await?;
+        if let Some(directory) = lost {
+            warn_of_lost_log(directory, &server);
+        }
+        directory.map(DataDir::mark_raft).transpose()?;
         recovered_by.as_deref().map(recovery::finish).transpose()?;
         let gossip = start_gossip(server.tags()).await?;
         server.serve(gossip.clone(), listener);
@@ -125,6 +130,20 @@ impl Membership {
         }
         self.gossip.shutdown().await;
     }
+}
+
+fn warn_of_lost_log(directory: &DataDir, server: &Server) {
+    let consequence = match server.is_alone() {
+        true => {
+            "it has started a new, empty cluster. To get the data back, stop it and put that \
+             directory back, or run `snapshot restore`"
+        }
+        false => "it has no data and no vote until the other servers have filled it again",
+    };
+    tracing::warn!(
+        "this server's Raft data in {:?} has been deleted, so {consequence}",
+        directory.raft()
+    );
 }
 
 /// Consul's tags, which people's tools read from `members`.

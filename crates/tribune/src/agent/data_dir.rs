@@ -15,6 +15,8 @@ use uuid::Uuid;
 const FORMAT: u32 = 1;
 const FORMAT_FILE: &str = "tribune-format";
 const NODE_ID_FILE: &str = "node-id";
+/// Empty. It says that `raft` has held a log, and so that one without a log has lost it.
+const RAFT_MARK_FILE: &str = "has-raft";
 const CONSUL_FILES: [&str; 4] =
     ["raft/raft.db", "raft/wal", "serf/local.snapshot", "serf/remote.snapshot"];
 
@@ -38,6 +40,17 @@ impl DataDir {
 
     pub fn raft(&self) -> PathBuf {
         self.path.join("raft")
+    }
+
+    /// To be asked before a server starts, which makes a new log.
+    pub fn has_lost_raft(&self) -> bool {
+        let is_empty = !fs::read_dir(self.raft()).is_ok_and(|mut files| files.next().is_some());
+        is_empty && self.path.join(RAFT_MARK_FILE).exists()
+    }
+
+    pub fn mark_raft(&self) -> Result<()> {
+        let path = self.path.join(RAFT_MARK_FILE);
+        File::create(&path).map(drop).with_context(|| format!("cannot write {path:?}"))
     }
 
     /// Where Consul's instructions say to put it.
