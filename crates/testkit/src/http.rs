@@ -114,6 +114,12 @@ pub struct Request {
 }
 
 impl Request {
+    /// For a watch that stays open through many other waits, each of which may take a while.
+    pub fn unhurried(self) -> Self {
+        let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
+        Self { client: config.timeout_recv_response(Some(DEADLINE * 5)).build().into(), ..self }
+    }
+
     pub fn header(self, name: &str, value: &str) -> Self {
         Self { head: self.head.header(name, value), ..self }
     }
