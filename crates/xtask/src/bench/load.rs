@@ -23,7 +23,7 @@ const DNS_SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
 pub struct Load {
     wrk: PathBuf,
     dnsperf: PathBuf,
-    seconds: String,
+    seconds: u32,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]
@@ -31,7 +31,7 @@ pub struct Work {
     right: u32,
     /// Wrong replies, and requests that got none.
     wrong: u32,
-    seconds: f64,
+    pub seconds: f64,
 }
 
 impl Work {
@@ -45,7 +45,7 @@ impl Load {
         Ok(Self {
             wrk: tools::debian("wrk", "wrk")?,
             dnsperf: tools::debian("dnsperf", "dnsperf")?,
-            seconds: seconds.to_string(),
+            seconds,
         })
     }
 
@@ -55,12 +55,17 @@ impl Load {
         for (path, body) in exchanges {
             file.write_all(&[path.as_bytes(), b"\0", body, b"\0"].concat())?;
         }
-        self.wrk(agent, "reads", &file.path().to_string_lossy())
+        self.wrk(agent, "reads", &file.path().to_string_lossy(), self.seconds)
+    }
+
+    /// Writes new keys for `loads` times the usual length.
+    pub fn writes(&self, agent: &Agent, loads: u32) -> Result<Work> {
+        self.wrk(agent, "writes", &VALUE_BYTES.to_string(), self.seconds * loads)
     }
 
     /// Writes a second. Those acknowledged but missing after `kill -9` count as errors.
     pub fn durable_writes(&self, agent: &mut Agent) -> Result<Figure> {
-        let mut work = self.wrk(agent, "writes", &VALUE_BYTES.to_string())?;
+        let mut work = self.writes(agent, 1)?;
         agent.restart();
         // A write is applied after the whole log, so the read that follows sees all of that.
         agent.put("/v1/kv/last", "write").ok();
@@ -70,11 +75,11 @@ impl Load {
         Ok(work.per(work.seconds))
     }
 
-    fn wrk(&self, agent: &Agent, mode: &str, argument: &str) -> Result<Work> {
+    fn wrk(&self, agent: &Agent, mode: &str, argument: &str, seconds: u32) -> Result<Work> {
         let output = stdout_of(
             Command::new(&self.wrk)
                 .args(["--threads=1", "--connections", CONCURRENCY, "--timeout=30s"])
-                .args(["--duration", &self.seconds, "--script"])
+                .args(["--duration", &seconds.to_string(), "--script"])
                 .arg(workspace::path("crates/xtask/src/bench/wrk.lua"))
                 .args([&format!("http://{}", agent.http_addr()), "--", mode, argument]),
         )?;
@@ -92,7 +97,9 @@ impl Load {
         let server = agent.dns_addr();
         let mut dnsperf = Command::new(&self.dnsperf);
         dnsperf.args(["-s", &server.ip().to_string(), "-p", &server.port().to_string()]);
-        dnsperf.args(["-q", CONCURRENCY, "-l", &self.seconds, "-d"]).arg(queries.path());
+        dnsperf
+            .args(["-q", CONCURRENCY, "-l", &self.seconds.to_string(), "-d"])
+            .arg(queries.path());
 
         let running = thread::spawn(move || stdout_of(&mut dnsperf));
         let mut wrong_samples = 0;

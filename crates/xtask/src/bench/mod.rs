@@ -1,5 +1,7 @@
-//! tribune and Consul under the same load: one on-disk server on one core, the load on another.
+//! tribune and Consul under the same load: one on-disk server on one core, the load on another;
+//! and a cluster that loses its members.
 
+mod cluster;
 mod dataset;
 mod load;
 mod machine;
@@ -11,6 +13,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use tempfile::TempDir;
 use tribune_testkit::{Agent, eventually};
 
 use self::load::{Load, Work};
@@ -21,10 +24,10 @@ use crate::workspace::{self, Profile};
 
 #[derive(Args)]
 pub struct Options {
-    /// Measure one server, and compare nothing
-    #[arg(long)]
-    only: Option<Server>,
-    /// How long each load lasts
+    /// Measure only these programs or figures, such as `cluster` or `tribune,failover`
+    #[arg(long, value_delimiter = ',', value_name = "PARTS")]
+    only: Vec<Part>,
+    /// How long each load lasts; that for elections lasts six times as long
     #[arg(long, default_value_t = 10, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     seconds: u32,
     /// Measure this binary instead of a fresh release build
@@ -32,37 +35,80 @@ pub struct Options {
     binary: Option<PathBuf>,
 }
 
+/// What `--only` can name.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Server {
+enum Part {
     Tribune,
     Consul,
+    /// The figures of a single server
+    Single,
+    /// The four that follow
+    Cluster,
+    /// The pause in writes when the leader is killed
+    Failover,
+    /// The time until a killed node is seen as failed
+    Detection,
+    /// Requests that fail in a rolling restart
+    Restart,
+    /// Elections under full write load
+    Elections,
+}
+
+impl Part {
+    const OF_CLUSTER: [Self; 4] = [Self::Failover, Self::Detection, Self::Restart, Self::Elections];
+
+    /// Programs and figures are chosen separately: naming none of a sort means all of it.
+    fn is_among(self, only: &[Self]) -> bool {
+        let is_program = |part: &Self| matches!(part, Self::Tribune | Self::Consul);
+        only.contains(&self)
+            || (only.contains(&Self::Cluster) && Self::OF_CLUSTER.contains(&self))
+            || only.iter().all(|part| is_program(part) != is_program(&self))
+    }
 }
 
 /// Returns whether every reply was right and every target met.
 pub fn run(options: &Options) -> Result<bool> {
-    let wanted = |server| options.only.is_none_or(|only| only == server);
+    let wanted = |part: Part| part.is_among(&options.only);
     let build = || workspace::tribune(options.binary.as_deref(), Profile::Release);
-    let tribune = wanted(Server::Tribune).then(build).transpose()?;
-    let consul = wanted(Server::Consul).then(tools::consul).transpose()?;
+    let tribune = wanted(Part::Tribune).then(build).transpose()?;
+    let consul = wanted(Part::Consul).then(tools::consul).transpose()?;
+    let (tribune, consul) = (tribune.as_deref(), consul.as_deref());
     let load = Load::install(options.seconds)?;
-    let cores = Cores::divide()?;
 
-    let measure = |binary: PathBuf| measure(&binary, &cores, &load);
-    let (tribune, consul) = (tribune.map(measure).transpose()?, consul.map(measure).transpose()?);
-    let (table, problems) = report::compare(tribune.as_ref(), consul.as_ref());
-    println!("{table}\n{}; {} s of each load.", machine::describe()?, options.seconds);
+    let mut reports = Vec::new();
+    // First, while this process and all that it starts may still use every core.
+    if Part::OF_CLUSTER.into_iter().any(wanted) {
+        let measure = |binary| cluster::measure(binary, &load, wanted);
+        let (ours, theirs) = (tribune.map(measure).transpose()?, consul.map(measure).transpose()?);
+        reports.push(report::compare_clusters(ours.as_ref(), theirs.as_ref()));
+    }
+    if wanted(Part::Single) {
+        let cores = Cores::divide()?;
+        let measure = |binary| measure(binary, &cores, &load);
+        let (ours, theirs) = (tribune.map(measure).transpose()?, consul.map(measure).transpose()?);
+        reports.insert(0, report::compare(ours.as_ref(), theirs.as_ref()));
+    }
+    let (tables, problems): (Vec<_>, Vec<_>) = reports.into_iter().unzip();
+    let (seconds, longer) = (options.seconds, options.seconds * cluster::ELECTION_LOADS);
+    println!("{}", tables.join("\n"));
+    println!("{}; {seconds} s of each load, and {longer} s for elections.", machine::describe()?);
+    let problems = problems.concat();
     for problem in &problems {
         println!("FAIL {problem}");
     }
     Ok(problems.is_empty())
 }
 
-fn measure(binary: &Path, cores: &Cores, load: &Load) -> Result<Figures> {
-    eprintln!("Measuring {}", binary.display());
-    // Not under /tmp, which is often memory, where a flush costs nothing.
+/// Not under /tmp, which is often memory, where a flush costs nothing.
+fn data_dir() -> Result<TempDir> {
     let target = workspace::path("target");
     fs::create_dir_all(&target)?;
-    let data = tempfile::tempdir_in(target)?;
+    Ok(tempfile::tempdir_in(target)?)
+}
+
+fn measure(binary: &Path, cores: &Cores, load: &Load) -> Result<Figures> {
+    eprintln!("Measuring {}", binary.display());
+    let data = data_dir()?;
     let setup = Agent::bare(binary)
         .wrapped_in(&["taskset", "--cpu-list", &cores.server.to_string()])
         .flag("-server")
@@ -105,4 +151,19 @@ fn measure(binary: &Path, cores: &Cores, load: &Load) -> Result<Figures> {
         loaded_memory,
         first_write,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Part::*;
+
+    #[test]
+    fn only_narrows_programs_and_figures_separately() {
+        let chosen =
+            |only: &[_]| [Tribune, Consul, Single, Failover, Restart].map(|p| p.is_among(only));
+        assert_eq!(chosen(&[]), [true; 5]);
+        assert_eq!(chosen(&[Consul]), [false, true, true, true, true]);
+        assert_eq!(chosen(&[Cluster]), [true, true, false, true, true]);
+        assert_eq!(chosen(&[Tribune, Restart]), [true, false, false, false, true]);
+    }
 }

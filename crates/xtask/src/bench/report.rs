@@ -24,15 +24,26 @@ pub struct Figures {
     pub first_write: Figure,
 }
 
+/// Those that were not asked for are missing.
+pub struct ClusterFigures {
+    pub write_pause: Option<Figure>,
+    pub detection: Option<Figure>,
+    pub elections: Option<Figure>,
+    pub failed_requests: Option<Figure>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
 enum Better {
     More,
     Less,
+    /// A count of mishaps, of which tribune may have none, whatever Consul has.
+    Zero,
 }
 
 /// A title, its figure, and how many times better than Consul tribune has to be.
-type Row = (&'static str, fn(&Figures) -> Figure, Better, Option<f64>);
+type Row<Of, Is = Figure> = (&'static str, fn(&Of) -> Is, Better, Option<f64>);
 
-const ROWS: [Row; 8] = [
+const ROWS: [Row<Figures>; 8] = [
     ("Health reads per CPU second", |f| f.health_reads, Better::More, Some(5.0)),
     ("KV reads per CPU second", |f| f.kv_reads, Better::More, Some(2.0)),
     ("DNS A answers per CPU second", |f| f.dns_a, Better::More, Some(5.0)),
@@ -43,27 +54,61 @@ const ROWS: [Row; 8] = [
     ("Start to first write (ms)", |f| f.first_write, Better::Less, None),
 ];
 
+const CLUSTER_ROWS: [Row<ClusterFigures, Option<Figure>>; 4] = [
+    ("Pause in writes, leader killed (ms)", |f| f.write_pause, Better::Less, Some(3.0)),
+    ("Killed node seen as failed (ms)", |f| f.detection, Better::Less, Some(1.0)),
+    ("Elections under full write load", |f| f.elections, Better::Zero, None),
+    ("Requests failed in a rolling restart", |f| f.failed_requests, Better::Zero, None),
+];
+
 /// A Markdown table, and every reason to fail the run.
-pub fn compare(tribune: Option<&Figures>, consul: Option<&Figures>) -> (String, Vec<String>) {
+pub type Report = (String, Vec<String>);
+
+pub fn compare(tribune: Option<&Figures>, consul: Option<&Figures>) -> Report {
+    tabulate(&ROWS, tribune, consul)
+}
+
+pub fn compare_clusters(
+    tribune: Option<&ClusterFigures>,
+    consul: Option<&ClusterFigures>,
+) -> Report {
+    tabulate(&CLUSTER_ROWS, tribune, consul)
+}
+
+fn tabulate<Of, Is: Into<Option<Figure>>>(
+    rows: &[Row<Of, Is>],
+    tribune: Option<&Of>,
+    consul: Option<&Of>,
+) -> Report {
     let mut table = "| | tribune | Consul | Times better | Target | Errors |\n".to_owned();
     table += "| --- | ---: | ---: | ---: | ---: | ---: |\n";
     let mut problems = Vec::new();
-    for (title, figure, better, target) in ROWS {
-        let (ours, theirs) = (tribune.map(figure), consul.map(figure));
+    for &(title, figure, better, target) in rows {
+        let [ours, theirs] = [tribune, consul].map(|figures| figure(figures?).into());
+        if ours.or(theirs).is_none() {
+            continue;
+        }
+        let is_count = better == Better::Zero;
         for (server, figure) in [("tribune", ours), ("Consul", theirs)] {
             match figure {
+                // Consul's mishaps are its figure, and no fault of the run.
+                _ if is_count && server == "Consul" => {}
+                Some(Figure { value: value @ 1.0.., .. }) if is_count => {
+                    problems.push(format!("{title}: {value}, and the target is none"));
+                }
                 Some(Figure { errors: errors @ 1.., .. }) => {
                     problems.push(format!("{title}: {errors} wrong or missing from {server}"));
                 }
-                Some(Figure { value, .. }) if !value.is_normal() => {
+                Some(Figure { value, .. }) if !(value.is_normal() || is_count && value == 0.0) => {
                     problems.push(format!("{title}: nothing was measured of {server}"));
                 }
                 _ => {}
             }
         }
-        let ratio = ours.zip(theirs).map(|(ours, theirs)| match better {
-            Better::More => ours.value / theirs.value,
-            Better::Less => theirs.value / ours.value,
+        let ratio = ours.zip(theirs).and_then(|(ours, theirs)| match better {
+            Better::More => Some(ours.value / theirs.value),
+            Better::Less => Some(theirs.value / ours.value),
+            Better::Zero => None,
         });
         if let Some((ratio, target)) = ratio.zip(target).filter(|(ratio, target)| ratio < target) {
             problems.push(format!("{title}: {ratio:.2}x is below the target of {target}x"));
@@ -72,7 +117,7 @@ pub fn compare(tribune: Option<&Figures>, consul: Option<&Figures>) -> (String, 
             ours.map(|figure| thousands(figure.value)),
             theirs.map(|figure| thousands(figure.value)),
             ratio.map(|ratio| format!("{ratio:.1}x")),
-            target.map(|target| format!("{target}x")),
+            target.map(|target| format!("{target}x")).or(is_count.then(|| "none".to_owned())),
             Some([ours, theirs].iter().flatten().map(|f| f.errors).sum::<u32>().to_string()),
         ];
         table += &format!("| {title} | {} |\n", cells.map(Option::unwrap_or_default).join(" | "));
@@ -111,6 +156,29 @@ mod tests {
         let (table, problems) = compare(Some(&figures(1e6, 50.0)), Some(&figures(2e5, 100.0)));
         assert!(table.contains("| 1,000,000 | 200,000 | 5.0x | 5x | 0 |"), "{table}");
         assert_eq!(problems, [""; 0]);
+    }
+
+    #[test]
+    fn a_cluster_is_held_to_ratios_and_to_no_mishaps() {
+        let cluster = |pause, elections, failed| ClusterFigures {
+            write_pause: Some(Figure::exact(pause)),
+            detection: None,
+            elections: Some(Figure::exact(elections)),
+            failed_requests: Some(Figure::exact(failed)),
+        };
+        let consul = cluster(3000.0, 0.0, 4.0);
+        let (table, problems) = compare_clusters(Some(&cluster(1000.0, 0.0, 0.0)), Some(&consul));
+        assert!(table.ends_with("restart | 0 | 4 |  | none | 0 |\n"), "{table}");
+        assert!(!table.contains("Killed node"), "{table}");
+        assert_eq!(problems, [""; 0]);
+        assert_eq!(
+            compare_clusters(Some(&cluster(1500.0, f64::NAN, 1.0)), Some(&consul)).1,
+            [
+                "Pause in writes, leader killed (ms): 2.00x is below the target of 3x",
+                "Elections under full write load: nothing was measured of tribune",
+                "Requests failed in a rolling restart: 1, and the target is none",
+            ]
+        );
     }
 
     #[test]
