@@ -13,8 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .compare import differences
-from .player import interrupted, transcript
-from .sandbox import isolate_process
+from .player import transcript
+from .sandbox import interrupted, isolate_process
 from .topic import Topic, action, load
 from .view import View
 
@@ -32,13 +32,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="parity", description=__doc__)
     parser.add_argument("--peer", required=True, type=executable, metavar="CONSUL_BINARY")
     parser.add_argument("-v", "--verbose", action="store_true", help="print the peer's replies")
+    parser.add_argument("--cluster", action="store_true", help="play through a client of 3 servers")
     parser.add_argument("candidate", type=executable, metavar="CANDIDATE_BINARY")
     parser.add_argument("names", nargs="*", default=[], metavar="TOPIC", help="only these topics")
     args = parser.parse_args()
 
     if unknown := [name for name in args.names if name not in paths]:
         parser.error(f"no topic {', '.join(unknown)}; there are {', '.join(paths)}")
-    topics = [load(paths[name]) for name in args.names or sorted(paths.keys() - UNBUILT)]
+    names = args.names or sorted(paths.keys() - UNBUILT)
+    topics = [load(paths[name], args.cluster) for name in names]
     total = sum(len(topic.steps) for topic in topics)
     if not total:
         parser.error(f"no steps in {TOPICS}")

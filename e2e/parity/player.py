@@ -1,40 +1,32 @@
 """Plays a topic against one binary."""
 
-import contextlib
 import http.client
 import json
 import re
 import shlex
 import subprocess
 import tempfile
-import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from .agents import DNS_PORT, HTTP_PORT, cluster, dev_agent, leader_once_replicated
 from .compare import differences
-from .reply import ABSENT, Reply, StepError, extract, parse_body, parse_dig, satisfies, walk
-from .sandbox import HOST, check_targets, isolate_thread, spawned
+from .reply import ABSENT, Reply, StepError, extract, parse_body, parse_dig, satisfies
+from .sandbox import HOST, check_targets, interrupted, isolate_thread, spawned
 from .topic import Step, Topic
-from .view import View, Viewer
-
-NODE = "n1"
-HTTP_PORT, DNS_PORT = 8500, 8600
+from .view import View, Viewer, relative_to_leader
 
 # Only a failure spends these, so they allow for a starved machine.
-AGENT_SECONDS = 150  # One agent, from its start to its last step.
-START_SECONDS = 30
+AGENT_SECONDS = 150  # One topic, from its agents' start to its last step.
 STEP_SECONDS = 20
 POLL_SECONDS = 15
 GRACE_SECONDS = 5  # Further polling, once a candidate's reply has what `until` asks for.
 
 MEANWHILE_DELAY = 0.3
 VARIABLE = re.compile(r"\{\{(\w+)\}\}")
-
-interrupted = threading.Event()
 
 
 def transcript(binary: str, topic: Topic, peer: list[View] | None = None) -> list[View]:
@@ -43,7 +35,9 @@ def transcript(binary: str, topic: Topic, peer: list[View] | None = None) -> lis
     with tempfile.TemporaryDirectory(prefix="parity-") as home, check_targets():
         player = Player(binary, topic, Path(home), time.monotonic() + AGENT_SECONDS)
         try:
-            with player.agent():
+            for name, text in topic.files.items():
+                (player.home / name).write_text(text, encoding="utf-8")
+            with (cluster if topic.clustered else dev_agent)(binary, topic.config, player.home):
                 return [
                     player.play(step, peer[i] if peer else None)
                     for i, (_, step) in enumerate(topic.steps)
@@ -65,51 +59,6 @@ class Player:
         if left <= 0 or interrupted.is_set():
             raise StepError("out of time")
         return min(left, STEP_SECONDS)
-
-    @contextlib.contextmanager
-    def agent(self) -> Iterator[None]:
-        config = {**self.topic.config, "disable_update_check": True}
-        for name, text in {**self.topic.files, "agent.json": json.dumps(config)}.items():
-            (self.home / name).write_text(text, encoding="utf-8")
-        argv = [self.binary, "agent", "-dev", "-node", NODE, "-bind", HOST]
-        argv += ["-config-file", "agent.json"]
-        log = self.home / "agent.log"
-        with (
-            log.open("wb") as out,
-            spawned(argv, self.home, stdin=subprocess.DEVNULL, stdout=out, stderr=out) as process,
-        ):
-            give_up = time.monotonic() + START_SECONDS
-            while ":8300" not in str(self.get("/v1/status/leader")):
-                self.time_left()
-                if process.poll() is not None or time.monotonic() > give_up:
-                    state = "no leader" if process.poll() is None else f"exit {process.poll()}"
-                    tail = log.read_text(errors="replace").splitlines()[-5:]
-                    raise StepError("\n    ".join([f"the agent did not start ({state})", *tail]))
-                time.sleep(0.05)
-            while "acl" not in config and not self.synced():
-                if time.monotonic() > give_up:
-                    raise StepError("the agent did not copy its node to the catalog")
-                time.sleep(0.05)
-            yield
-
-    def get(self, path: str) -> Any:
-        try:
-            return self.http({"http": f"GET {path}"}).body
-        except StepError:
-            return None
-
-    def synced(self) -> bool:
-        """The agent has copied its node, services and checks to the catalog."""
-        node = self.get(f"/v1/catalog/node/{NODE}")
-        checks = walk(self.get(f"/v1/health/node/{NODE}"), ["*", "CheckID"])
-        try:
-            return (
-                "lan" in node["Node"]["TaggedAddresses"]
-                and {"consul", *self.get("/v1/agent/services")} <= set(node["Services"])
-                and {"serfHealth", *self.get("/v1/agent/checks")} <= set(checks)
-            )
-        except (KeyError, TypeError):
-            return False
 
     def fill(self, value: Any) -> Any:
         """Replace each {{name}}; one that is a whole string keeps its type."""
@@ -172,6 +121,8 @@ class Player:
         return Reply(status, out + err, body)
 
     def attempt(self, step: Step) -> Reply:
+        # DNS and stale reads may go to any server, which must first have the earlier steps.
+        leader = leader_once_replicated() if self.topic.clustered else ""
         start = time.monotonic()
         if "meanwhile" in step:
             with ThreadPoolExecutor(1) as pool:
@@ -182,6 +133,8 @@ class Player:
         else:
             reply = self.send(step)
         reply.seconds = time.monotonic() - start
+        if step.get("leader"):
+            reply.body = relative_to_leader(reply.body, leader)
         for name, path in step.get("save", {}).items():
             if (value := extract(reply, path)) != ABSENT:
                 self.saved[name] = value

@@ -20,6 +20,8 @@ TARGET_PORT, REFUSING_PORT = 18080, 18081
 CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
 SIOCSIFFLAGS, IFF_UP = 0x8914, 0x1
 
+interrupted = threading.Event()
+
 
 def unshare(flags: int) -> None:
     if ctypes.CDLL(None, use_errno=True).unshare(flags) != 0:

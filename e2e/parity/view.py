@@ -27,6 +27,18 @@ MASKS = [
 ]
 
 
+def relative_to_leader(body: Any, leader: str) -> Any:
+    """Any server may lead, so what is compared is whether a reply names the one that does."""
+    if isinstance(body, list):
+        return [relative_to_leader(item, leader) for item in body]
+    if not isinstance(body, dict):
+        return "<the leader>" if body == leader else body
+    if {"Address", "Leader"} <= body.keys():
+        is_right = body["Leader"] is (body["Address"] == leader)
+        return body | {"Leader": "<right>" if is_right else "<wrong>"}
+    return {key: relative_to_leader(item, leader) for key, item in body.items()}
+
+
 @dataclass
 class Viewer:
     saved: dict[str, Any]
