@@ -16,12 +16,16 @@ enum Task {
     E2e(e2e::Options),
     /// Measure tribune and Consul side by side, and fail below the targets
     Bench(bench::Options),
+    /// The part of `e2e faults` that runs inside its namespaces
+    #[command(hide = true)]
+    FaultsIsolated(e2e::faults::Run),
 }
 
 fn main() -> anyhow::Result<ExitCode> {
     let passed = match Task::parse() {
         Task::E2e(options) => e2e::run(&options)?,
         Task::Bench(options) => bench::run(&options)?,
+        Task::FaultsIsolated(run) => e2e::faults::run_isolated(&run)?,
     };
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,6 +1,7 @@
 //! The end-to-end suites, which e2e/README.md describes.
 
 mod backend;
+pub mod faults;
 mod go_client;
 mod haproxy;
 mod parity;
@@ -24,14 +25,19 @@ pub struct Options {
     /// Test this binary instead of a fresh debug build
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
+    /// Inject the faults of an earlier run
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Suite {
     Parity,
+    ParityCluster,
     GoClient,
     Prometheus,
     Haproxy,
+    Faults,
 }
 
 #[derive(Default)]
@@ -49,7 +55,7 @@ pub fn run(options: &Options) -> Result<bool> {
         let name = suite.to_possible_value().map(|v| v.get_name().to_owned()).unwrap_or_default();
         println!("== {name}");
         let start = Instant::now();
-        let Tally { passed, failed } = suite.run(&binary, &options.names).unwrap_or_else(|error| {
+        let Tally { passed, failed } = suite.run(&binary, options).unwrap_or_else(|error| {
             println!("FAIL {name} could not run: {error:#}");
             Tally { passed: 0, failed: 1 }
         });
@@ -63,12 +69,15 @@ pub fn run(options: &Options) -> Result<bool> {
 }
 
 impl Suite {
-    fn run(self, binary: &Path, names: &[String]) -> Result<Tally> {
+    fn run(self, binary: &Path, options: &Options) -> Result<Tally> {
+        let names = &options.names;
         match self {
-            Self::Parity => parity::run(binary, names),
+            Self::Parity => parity::run(binary, &[], names),
+            Self::ParityCluster => parity::run(binary, &["--cluster"], names),
             Self::GoClient => go_client::run(binary, names),
             Self::Prometheus => prometheus::run(binary),
             Self::Haproxy => haproxy::run(binary),
+            Self::Faults => faults::run(binary, options.seed),
         }
     }
 }

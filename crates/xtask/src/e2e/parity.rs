@@ -8,13 +8,14 @@ use anyhow::{Context, Result};
 use super::Tally;
 use crate::{tools, workspace};
 
-pub fn run(binary: &Path, topics: &[String]) -> Result<Tally> {
+pub fn run(binary: &Path, flags: &[&str], topics: &[String]) -> Result<Tally> {
     tools::debian("dig", "bind9-dnsutils")?;
     let output = Command::new(tools::debian("python3", "python3")?)
         .current_dir(workspace::path("e2e"))
         .args(["-m", "parity", "--peer"])
         .args([&tools::consul()?, binary])
         .args(topics)
+        .args(flags)
         .stderr(Stdio::inherit())
         .output()?;
     let report = String::from_utf8_lossy(&output.stdout);
