@@ -9,8 +9,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{AUTHORIZATION, HOST};
 use http::{HeaderValue, Method, Request, Response};
+use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
@@ -28,6 +29,13 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_IDLE_CONNECTIONS: usize = 4;
 
 type Connection = SendRequest<Full<Bytes>>;
+pub(crate) type Upload = UnsyncBoxBody<Bytes, std::io::Error>;
+
+/// What a connection can send.
+trait Outgoing: Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + 'static {}
+
+impl Outgoing for Full<Bytes> {}
+impl Outgoing for Upload {}
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -115,17 +123,30 @@ impl Endpoint {
         Ok(self.send(request).await?.1)
     }
 
-    async fn send(
+    /// On a new connection, because the body cannot be sent twice.
+    pub(crate) async fn upload(
         &self,
-        request: Request<Bytes>,
-    ) -> Result<(Connection, Response<Incoming>), Error> {
-        let mut request = request.map(Full::new);
+        request: Request<Upload>,
+    ) -> Result<Response<Incoming>, Error> {
+        let mut connection = self.within(CONNECT_TIMEOUT, self.connect()).await?;
+        connection.send_request(self.addressed(request)).await.map_err(|error| self.broken(&error))
+    }
+
+    fn addressed<B>(&self, mut request: Request<B>) -> Request<B> {
         if let Ok(host) = HeaderValue::try_from(&self.host_header) {
             request.headers_mut().entry(HOST).or_insert(host);
         }
         if let Some(credentials) = &self.credentials {
             request.headers_mut().entry(AUTHORIZATION).or_insert(credentials.clone());
         }
+        request
+    }
+
+    async fn send(
+        &self,
+        request: Request<Bytes>,
+    ) -> Result<(Connection, Response<Incoming>), Error> {
+        let request = self.addressed(request.map(Full::new));
         let idle = self.idle.lock().pop();
         if let Some(mut connection) = idle
             && connection.ready().await.is_ok()
@@ -142,7 +163,7 @@ impl Endpoint {
         Ok((connection, response.map_err(|error| self.broken(&error))?))
     }
 
-    async fn connect(&self) -> Result<Connection, Error> {
+    async fn connect<B: Outgoing>(&self) -> Result<SendRequest<B>, Error> {
         let refused = |cause| Error::Connect { address: self.to_string(), cause };
         let address = match &self.socket {
             Socket::Tcp(address) => address,
@@ -159,7 +180,7 @@ impl Endpoint {
         }
     }
 
-    async fn speak_http<S>(&self, stream: S) -> Result<Connection, Error>
+    async fn speak_http<S, B: Outgoing>(&self, stream: S) -> Result<SendRequest<B>, Error>
     where
         S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
     {

@@ -12,6 +12,7 @@ mod operator;
 mod request;
 mod session;
 mod settings;
+mod snapshot;
 mod tls;
 
 use std::net::SocketAddr;
@@ -30,6 +31,7 @@ pub use lock::{Lock, LockError};
 pub use operator::ServiceUsage;
 pub use request::{Block, Indexed, Request};
 pub use settings::Settings;
+pub use snapshot::Download;
 pub use tls::TlsSettings;
 
 /// An agent, and who is asking it. Clones share their connections.

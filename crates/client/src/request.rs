@@ -13,10 +13,11 @@ use serde::de::DeserializeOwned;
 use tribune_gostyle::json::{self, Unknown};
 use tribune_model::Index;
 
+use crate::endpoint::Upload;
 use crate::{Client, Error};
 
 /// How long an agent has to answer, beyond any wait that the request asks for.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
 const ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -146,8 +147,17 @@ impl Request<'_> {
     }
 
     pub(crate) async fn stream(self) -> Result<Incoming, Error> {
-        let endpoint = &self.client.endpoint;
-        let (head, body) = endpoint.stream(self.to_http()?).await?.into_parts();
+        self.accepted(self.client.endpoint.stream(self.to_http()?).await?).await
+    }
+
+    /// Sends a body of any length, and waits as long as the agent takes.
+    pub(crate) async fn upload(self, body: Upload) -> Result<(), Error> {
+        let response = self.client.endpoint.upload(self.to_http()?.map(|_| body)).await?;
+        self.accepted(response).await.map(drop)
+    }
+
+    async fn accepted(&self, response: Response<Incoming>) -> Result<Incoming, Error> {
+        let (endpoint, (head, body)) = (&self.client.endpoint, response.into_parts());
         if head.status.is_success() {
             return Ok(body);
         }

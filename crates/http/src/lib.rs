@@ -23,13 +23,14 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use http::HeaderMap;
 use ipnet::IpNet;
-use tribune_seam::{Cluster, Control, Diagnostics, Local, Peers};
+use tribune_seam::{Cluster, Control, Diagnostics, Local, Peers, Snapshots};
 
 pub use listen::Listener;
 
 /// What answers the requests.
 pub struct Backend {
     pub cluster: Arc<dyn Cluster>,
+    pub snapshots: Arc<dyn Snapshots>,
     pub local: Arc<dyn Local>,
     pub peers: Arc<dyn Peers>,
     pub control: Arc<dyn Control>,

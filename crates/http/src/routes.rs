@@ -10,7 +10,7 @@ use metrics::Histogram;
 
 use crate::endpoints::{
     absent, agent, autopilot, catalog, checks, coordinate, event, health, host, kv, members,
-    operator, query, services, session, status, txn,
+    operator, query, services, session, snapshot, status, txn,
 };
 use crate::exchange::Exchange;
 use crate::response::Handled;
@@ -31,6 +31,7 @@ impl Default for Routes {
         Self(routes! {
             "/v1/kv/*" => GET kv::get, PUT kv::put, DELETE kv::delete;
             "/v1/txn" => PUT txn::apply;
+            "/v1/snapshot" => GET snapshot::save, PUT snapshot::restore;
 
             "/v1/health/service/*" => GET health::service;
             "/v1/health/checks/*" => GET health::service_checks;
@@ -123,7 +124,6 @@ impl Default for Routes {
             "/v1/exported-services" => GET absent::peering;
             "/v1/agent/metrics/stream" => GET absent::other;
             "/v1/operator/*" => GET|PUT|POST|DELETE absent::other;
-            "/v1/snapshot" => GET|PUT absent::other;
             "/v1/internal/*" => GET|PUT|POST absent::other;
             "/ui*" => GET absent::other;
         })

@@ -15,5 +15,6 @@ pub mod operator;
 pub mod query;
 pub mod services;
 pub mod session;
+pub mod snapshot;
 pub mod status;
 pub mod txn;

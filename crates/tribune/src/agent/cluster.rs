@@ -7,7 +7,7 @@ use tribune_config::{Config, Role};
 use tribune_gossip::{Gossip, Tags};
 use tribune_model::{Stats, VERSION, figures};
 use tribune_rpc::{Dialer, Relay};
-use tribune_seam::Cluster;
+use tribune_seam::{Cluster, Snapshots};
 use tribune_server::{Server, Storage};
 use tribune_tls::Tls;
 
@@ -68,6 +68,13 @@ impl Membership {
     }
 
     pub fn cluster(&self) -> Arc<dyn Cluster> {
+        match &self.seam {
+            Seam::Server(server) => server.clone(),
+            Seam::Client(relay) => relay.clone(),
+        }
+    }
+
+    pub fn snapshots(&self) -> Arc<dyn Snapshots> {
         match &self.seam {
             Seam::Server(server) => server.clone(),
             Seam::Client(relay) => relay.clone(),

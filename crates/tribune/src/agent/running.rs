@@ -93,6 +93,7 @@ impl Running {
         };
         let backend = tribune_http::Backend {
             cluster: membership.cluster(),
+            snapshots: membership.snapshots(),
             peers: Arc::new(GossipPeers {
                 gossip: membership.gossip.clone(),
                 datacenter: datacenter.clone(),

@@ -28,7 +28,6 @@ const ABSENT: &[&str] = &[
     "resource",
     "services export",
     "services exported-services",
-    "snapshot",
     "troubleshoot",
 ];
 

@@ -17,6 +17,7 @@ mod output;
 mod rtt;
 mod services;
 mod signals;
+mod snapshot;
 mod tls;
 mod validate;
 mod version;
@@ -83,6 +84,9 @@ pub enum ClientCommand {
     /// Registers and deregisters an agent's services
     #[command(subcommand)]
     Services(services::Services),
+    /// Saves, inspects and restores snapshots of the servers' state
+    #[command(subcommand)]
+    Snapshot(snapshot::Snapshot),
     /// Runs a command whenever something changes, or prints it once
     Watch(watch::Watch),
 }
@@ -116,6 +120,7 @@ impl ClientCommand {
             Self::Reload(agent) => control::reload(agent).await,
             Self::Rtt(command) => command.run().await,
             Self::Services(command) => command.run().await,
+            Self::Snapshot(command) => command.run().await,
             Self::Watch(command) => command.run().await,
         }
     }

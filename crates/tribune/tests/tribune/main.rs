@@ -5,6 +5,7 @@ mod cli;
 mod cluster;
 mod fixtures;
 mod http;
+mod snapshots;
 
 use tribune_testkit::{Agent, Setup};
 
