@@ -135,5 +135,5 @@ pub struct TagsTooLarge(pub usize);
 pub struct EventTooLarge(pub usize);
 
 #[derive(Debug, PartialEq, Eq, Error)]
-#[error("no node found with name '{0}'")]
+#[error("No node found with name '{0}'")]
 pub struct UnknownMember(pub String);

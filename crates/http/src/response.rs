@@ -133,6 +133,8 @@ pub(crate) fn with_status(mut response: Response, status: StatusCode) -> Respons
 pub(crate) fn error(error: Error) -> Response {
     let status = match error {
         Error::Invalid(_) => StatusCode::BAD_REQUEST,
+        Error::AclDisabled => StatusCode::UNAUTHORIZED,
+        Error::Forbidden(_) => StatusCode::FORBIDDEN,
         Error::NotFound(_) => StatusCode::NOT_FOUND,
         Error::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
         Error::Unsupported(_) => StatusCode::NOT_IMPLEMENTED,

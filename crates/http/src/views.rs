@@ -51,6 +51,8 @@ impl Serialize for Shown<'_> {
             (Answer::Sessions(sessions), _) => sessions.serialize(out),
             (Answer::QueryResult(result), _) => result.serialize(out),
             (Answer::Coordinates(coordinates), _) => coordinates.serialize(out),
+            (Answer::Grants(grants), _) => grants.serialize(out),
+            (Answer::Acl(records), _) => records.serialize(out),
             (Answer::CaRoots(roots), _) => roots.serialize(out),
         }
     }

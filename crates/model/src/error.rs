@@ -9,6 +9,11 @@ pub enum Error {
     /// The request is malformed.
     #[error("{0}")]
     Invalid(String),
+    /// The token is unknown, or may not do this.
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("ACL support disabled")]
+    AclDisabled,
     /// What the request names does not exist.
     #[error("{0}")]
     NotFound(String),

@@ -3,6 +3,7 @@
 //! Records carry Consul's field names, so one type serves the HTTP API, the log and the wire.
 //! Nothing here knows of sockets, clocks or storage.
 
+mod acl;
 mod agent;
 mod ca;
 mod check;
@@ -26,6 +27,7 @@ mod txn;
 mod unsupported;
 mod watch;
 
+pub use acl::*;
 pub use agent::*;
 pub use ca::*;
 pub use check::*;

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CaRoots, Check, Instance, KvEntry, Meta, Node, NodeCoordinate, NodeName, NodeServices,
-    Placement, PreparedQuery, QueryResult, QuerySource, ServiceName, Session, Status,
+    AclQuery, AclRecord, CaRoots, Check, Grants, Instance, KvEntry, Meta, Node, NodeCoordinate,
+    NodeName, NodeServices, Placement, PreparedQuery, QueryResult, QuerySource, ServiceName,
+    Session, Status,
 };
 
 /// Equal queries share one answer, so a query holds everything that shapes it.
@@ -19,13 +20,25 @@ pub enum Query {
     /// A node by name or ID: [`Answer::Nodes`], with one node or none.
     Node(NodeName),
     /// A node by name or ID, and its services: [`Answer::NodeServices`].
-    NodeServices { node: NodeName, filter: String },
+    NodeServices {
+        node: NodeName,
+        filter: String,
+    },
     /// [`Answer::ServiceTags`].
     Services(Selection),
     /// [`Answer::Placements`].
-    Placements { service: ServiceName, tags: Vec<String>, selection: Selection },
+    Placements {
+        service: ServiceName,
+        tags: Vec<String>,
+        selection: Selection,
+    },
     /// Instances whose status is `worst` or better: [`Answer::Instances`].
-    Instances { service: ServiceName, tags: Vec<String>, worst: Status, selection: Selection },
+    Instances {
+        service: ServiceName,
+        tags: Vec<String>,
+        worst: Status,
+        selection: Selection,
+    },
     /// [`Answer::Checks`].
     Checks(CheckScope, Selection),
     /// [`Answer::AddressOwner`].
@@ -35,7 +48,10 @@ pub enum Query {
     /// Everything under a prefix: [`Answer::Entries`].
     Tree(String),
     /// [`Answer::Keys`], cut after the first `separator` past the prefix unless that is empty.
-    Keys { prefix: String, separator: String },
+    Keys {
+        prefix: String,
+        separator: String,
+    },
     /// [`Answer::Sessions`].
     Sessions(SessionScope),
     /// All, or the one with this ID: [`Answer::PreparedQueries`].
@@ -44,11 +60,15 @@ pub enum Query {
     /// [`Answer::PreparedQueries`], with one query or none.
     Explain(String),
     /// [`Answer::QueryResult`].
-    Execute { name: String, source: QuerySource },
+    Execute {
+        name: String,
+        source: QuerySource,
+    },
     /// Of all nodes, or of one: [`Answer::Coordinates`].
     Coordinates(Option<NodeName>),
     /// [`Answer::CaRoots`].
     CaRoots,
+    Acl(AclQuery),
 }
 
 /// Narrows and orders a list.
@@ -93,6 +113,9 @@ pub enum Answer {
     QueryResult(Option<QueryResult>),
     Coordinates(Vec<Arc<NodeCoordinate>>),
     CaRoots(Arc<CaRoots>),
+    /// `None` if there is no such token.
+    Grants(Option<Arc<Grants>>),
+    Acl(Vec<AclRecord>),
 }
 
 /// The name behind an address. A node comes before a service.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AutopilotConfig, Check, ClusterHealth, Index, KvOp, Node, NodeCoordinate, NodeName,
-    PreparedQuery, RaftConfiguration, ServerRef, Service, Session, Standing, TxnOp, TxnOutcome,
-    Usage,
+    AclRecord, AclRequest, AutopilotConfig, Check, ClusterHealth, Index, KvOp, Node,
+    NodeCoordinate, NodeName, PreparedQuery, RaftConfiguration, ServerRef, Service, Session,
+    Standing, TxnOp, TxnOutcome, Usage,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,6 +37,7 @@ pub enum Request {
         config: Box<AutopilotConfig>,
         expected: Option<Index>,
     },
+    Acl(AclRequest),
 }
 
 /// Names one write however often it is sent, so that it is applied once.
@@ -68,6 +69,7 @@ pub enum Outcome {
     Declined,
     Created(String),
     Txn(TxnOutcome),
+    Acl(AclRecord),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,6 +78,8 @@ pub enum Call {
     RenewSession(String),
     /// A transaction with no writes: [`Response::Txn`].
     ReadTxn(Vec<TxnOp>),
+    /// What anyone may know of Raft, whether or not there is a leader: [`Response::Status`].
+    Status,
     /// [`Response::Raft`].
     RaftConfiguration,
     /// Takes a server out of Raft: [`Response::Done`].
@@ -98,6 +102,11 @@ pub enum Response {
     Done,
     Session(Option<Arc<Session>>),
     Txn(TxnOutcome),
+    /// The addresses of the leader, if there is one, and of all the voters.
+    Status {
+        leader: Option<String>,
+        voters: Vec<String>,
+    },
     Raft(RaftConfiguration),
     AutopilotConfig(AutopilotConfig),
     ClusterHealth(ClusterHealth),

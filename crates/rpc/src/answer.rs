@@ -116,6 +116,7 @@ impl Answerer {
                 return Ok((
                     Returned::Reply {
                         index,
+                        filtered: reply.filtered,
                         known_leader,
                         last_contact,
                         fingerprint: *fingerprint,

@@ -49,6 +49,8 @@ pub(crate) enum Returned {
     /// The encoded answer follows, unless it is the one held.
     Reply {
         index: Index,
+        #[serde(default)]
+        filtered: bool,
         known_leader: bool,
         last_contact: Duration,
         fingerprint: Fingerprint,
@@ -111,7 +113,13 @@ mod tests {
         let envelope =
             |operation| Envelope { from: Sender::Client, caller: Cow::default(), operation };
         let results = vec![
-            Ok(Returned::Reply { index: 9, known_leader: true, last_contact: wait, fingerprint }),
+            Ok(Returned::Reply {
+                index: 9,
+                filtered: false,
+                known_leader: true,
+                last_contact: wait,
+                fingerprint,
+            }),
             Ok(Returned::Outcome(Outcome::Declined)),
             Ok(Returned::Response(Response::Session(None))),
             Err(Error::NoLeader),

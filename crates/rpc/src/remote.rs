@@ -156,7 +156,7 @@ impl Remote {
         let known = self.common.held.get(query);
         let held = known.as_ref().map(|known| known.fingerprint);
         let operation = Operation::Read { query: Cow::Borrowed(query), block, held };
-        let (Returned::Reply { index, known_leader, last_contact, fingerprint }, answer) =
+        let (Returned::Reply { index, filtered, known_leader, last_contact, fingerprint }, answer) =
             self.ask(caller, operation).await?
         else {
             return Err(Error::unexpected());
@@ -173,7 +173,7 @@ impl Remote {
                 (shared, false)
             }
         };
-        Ok(Reply { index, shared, reused, known_leader, last_contact })
+        Ok(Reply { index, shared, reused, filtered, known_leader, last_contact })
     }
 
     /// The result, and the bytes that follow it.

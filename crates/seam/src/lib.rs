@@ -3,6 +3,7 @@
 //! An edge speaks one protocol and decides nothing: it turns requests into calls on these traits.
 
 mod cluster;
+mod guard;
 mod local;
 mod peers;
 mod process;
@@ -10,6 +11,7 @@ mod reply;
 mod snapshots;
 
 pub use cluster::*;
+pub use guard::*;
 pub use local::*;
 pub use peers::*;
 pub use process::*;

@@ -14,6 +14,8 @@ pub struct Reply {
     pub shared: Arc<Shared>,
     /// Whether an earlier reader had already paid for the answer.
     pub reused: bool,
+    /// Whether rows were left out because the caller, who is not anonymous, may not see them.
+    pub filtered: bool,
     pub known_leader: bool,
     /// How long ago the answering server last heard from the leader.
     pub last_contact: Duration,

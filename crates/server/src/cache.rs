@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use quick_cache::sync::{Cache, DefaultLifecycle};
-use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
-use tribune_model::{Index, Query, Result};
+use quick_cache::{DefaultHashBuilder, Equivalent, OptionsBuilder, Weighter};
+use tribune_model::{Authorizer, Index, Query, Result};
 use tribune_seam::Shared;
-use tribune_store::{State, Topic};
+use tribune_store::{State, Topic, Viewer};
 
 use crate::weight;
 
@@ -20,12 +20,27 @@ const SHARDS: usize = 4;
 const EXPECTED_ENTRIES: usize = 4096;
 const REMEMBERED_INDEXES: usize = 8;
 
-pub(crate) struct ReplyCache(Cache<Query, Arc<Entry>, ByWeight>);
+pub(crate) struct ReplyCache(Cache<Key, Arc<Entry>, ByWeight>);
+
+/// A query, and the fingerprint of the permissions with which it was read. So an answer is shared
+/// only by tokens that may see just the same.
+type Key = (Query, Option<[u8; 32]>);
+
+#[derive(Hash)]
+struct BorrowedKey<'a>(&'a Query, Option<[u8; 32]>);
+
+impl Equivalent<Key> for BorrowedKey<'_> {
+    fn equivalent(&self, (query, permissions): &Key) -> bool {
+        (self.0, &self.1) == (query, permissions)
+    }
+}
 
 pub(crate) struct Entry {
     pub shared: Arc<Shared>,
     pub topics: Vec<Topic>,
     pub index: Index,
+    /// Whether rows were left out for lack of permission.
+    pub filtered: bool,
     /// Earlier indexes that had this same answer. A client that holds one has missed nothing.
     pub same_at: Vec<Index>,
     /// The state's last restore. Across one, an equal index does not mean an equal answer.
@@ -38,8 +53,8 @@ pub(crate) struct Entry {
 #[derive(Clone)]
 struct ByWeight;
 
-impl Weighter<Query, Arc<Entry>> for ByWeight {
-    fn weight(&self, _: &Query, entry: &Arc<Entry>) -> u64 {
+impl Weighter<Key, Arc<Entry>> for ByWeight {
+    fn weight(&self, _: &Key, entry: &Arc<Entry>) -> u64 {
         entry.weight
     }
 }
@@ -58,12 +73,18 @@ impl Default for ReplyCache {
 
 impl ReplyCache {
     /// The answer as of `state` or later, and whether it was already here.
-    pub fn answer(&self, state: &State, query: &Query) -> Result<(Arc<Entry>, bool)> {
-        let outdated = match self.0.get(query) {
+    pub fn answer(
+        &self,
+        state: &State,
+        viewer: Option<Viewer>,
+        query: &Query,
+    ) -> Result<(Arc<Entry>, bool)> {
+        let permissions = viewer.and_then(|viewer| viewer.authorizer).map(Authorizer::fingerprint);
+        let outdated = match self.0.get(&BorrowedKey(query, permissions)) {
             Some(entry) if entry.is_current(state) => return Ok((entry, true)),
             outdated => outdated.filter(|old| old.restored_at == state.restored_at()),
         };
-        let reading = state.read(query)?;
+        let reading = state.read_as(viewer, query)?;
         let weight = weight::of(query, &reading.answer);
         let (shared, same_at) = match outdated.filter(|old| old.shared.answer == reading.answer) {
             Some(old) => {
@@ -73,10 +94,18 @@ impl ReplyCache {
             None => (Shared::new(reading.answer), Vec::new()),
         };
         let (topics, index, checked_at) = (reading.topics, reading.index, state.index().into());
-        let restored_at = state.restored_at();
-        let entry =
-            Arc::new(Entry { shared, topics, index, same_at, restored_at, checked_at, weight });
-        self.0.insert(query.clone(), entry.clone());
+        let (filtered, restored_at) = (reading.filtered, state.restored_at());
+        let entry = Arc::new(Entry {
+            shared,
+            topics,
+            index,
+            filtered,
+            same_at,
+            restored_at,
+            checked_at,
+            weight,
+        });
+        self.0.insert((query.clone(), permissions), entry.clone());
         Ok((entry, false))
     }
 }
@@ -92,13 +121,6 @@ impl Entry {
             self.checked_at.fetch_max(state.index(), Ordering::Relaxed);
         }
         current
-    }
-
-    /// Whether a client that was last given the index `seen` has missed something.
-    pub fn is_news_after(&self, seen: Index) -> bool {
-        // A restore can take a key's index back.
-        let has_moved = self.index > seen || (self.index < seen && seen < self.restored_at);
-        has_moved && !self.same_at.contains(&seen)
     }
 
     pub fn has_answer_of(&self, other: &Self) -> bool {

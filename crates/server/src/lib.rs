@@ -3,18 +3,21 @@
 //! `route` decides whether a request is answered here or by the leader, and `answer` and
 //! `operator` answer it. Servers find each other in the `roster`, and `bootstrap` founds a cluster.
 
-mod answer;
+mod acl;
 mod bootstrap;
 mod cache;
+mod call;
 mod leader;
 mod machine;
 mod operator;
+mod read;
 mod roster;
 mod route;
 mod snapshots;
 mod timing;
 mod watchers;
 mod weight;
+mod write;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -29,10 +32,11 @@ use tokio_util::sync::CancellationToken;
 use tribune_consensus::{Consensus, Leader, Peer};
 pub use tribune_consensus::{RecoveredPeer, StartError, Storage};
 use tribune_gossip::{Gossip, Tags};
-use tribune_model::{AutopilotConfig, ClusterHealth, Error, Outcome, Result, WriteId};
+use tribune_model::{AutopilotConfig, ClusterHealth, Error};
 use tribune_rpc::{Dialer, Sender, Uplink, WriteIds};
-use tribune_store::{Change, Command, State};
+use tribune_store::State;
 
+pub use acl::AclSettings;
 pub use roster::{Announced, Roster, follow_roster};
 
 /// A handover takes a few round trips, unless the others are stopping too.
@@ -53,6 +57,8 @@ pub struct Settings {
     pub recover: Option<Vec<RecoveredPeer>>,
     /// Applies until an operator sets another through the API.
     pub autopilot: AutopilotConfig,
+    /// `None` if ACLs are off.
+    pub acl: Option<AclSettings>,
     pub session_ttl_min: Duration,
     pub snapshot_threshold: u64,
     pub trailing_logs: u64,
@@ -83,6 +89,7 @@ pub struct Server {
     /// To the leader, while that is another server.
     uplink: Uplink,
     write_ids: WriteIds,
+    logins: acl::Logins,
     snapshots: snapshots::Turns,
     /// Set once this server has been a voter with nothing left to apply.
     caught_up: AtomicBool,
@@ -145,6 +152,7 @@ impl Server {
             uplink: Uplink::new(dialer.clone(), Sender::Server, settings.request_timeout),
             dialer,
             write_ids: WriteIds::default(),
+            logins: acl::Logins::default(),
             snapshots: snapshots::Turns::default(),
             caught_up: AtomicBool::new(false),
             started: Instant::now(),
@@ -222,12 +230,8 @@ impl Server {
 
     /// For a server that has left gossip: the leader may need its vote to take it out of Raft.
     pub async fn await_removal(&self) {
-        let is_listed = async || {
-            let configuration = self.leaders_configuration().await;
-            configuration.is_ok_and(|it| it.servers.iter().any(|it| it.id == self.settings.node_id))
-        };
         let removed = async {
-            while !self.is_alone() && is_listed().await {
+            while !self.is_alone() && self.is_still_a_voter().await {
                 sleep(REMOVAL_POLL).await;
             }
         };
@@ -244,19 +248,14 @@ impl Server {
     fn is_leader(&self) -> bool {
         self.leader.borrow().as_ref().is_some_and(|leader| leader.is_self)
     }
-
-    /// Puts a change through the log, and returns what applying it gave.
-    async fn commit(&self, id: Option<WriteId>, change: Change) -> Result<Outcome> {
-        let failed = |error: std::io::Error| Error::Failed(error.to_string());
-        let now_ms = u64::try_from(since_epoch().as_millis()).unwrap_or(u64::MAX);
-        let command = Command { now_ms, id, change }.encode().map_err(failed)?;
-        let outcome = self.consensus.propose(command).await.map_err(consensus_error)?;
-        tribune_store::decode_outcome(&outcome).map_err(failed)?
-    }
 }
 
 fn since_epoch() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+fn now_ms() -> u64 {
+    u64::try_from(since_epoch().as_millis()).unwrap_or(u64::MAX)
 }
 
 fn new_id() -> String {

@@ -31,11 +31,17 @@ impl Server {
     }
 
     /// A server that has been removed is the last to hear of it, so this asks the leader.
-    pub(crate) async fn leaders_configuration(&self) -> Result<RaftConfiguration> {
-        match self.call(&Caller::default(), Call::RaftConfiguration).await? {
-            Response::Raft(configuration) => Ok(configuration),
-            _ => Err(Error::unexpected()),
-        }
+    pub(crate) async fn is_still_a_voter(&self) -> bool {
+        let own = self.settings.address.to_string();
+        let status = self.call(&Caller::default(), Call::Status).await;
+        matches!(status, Ok(Response::Status { voters, .. }) if voters.contains(&own))
+    }
+
+    pub(crate) fn status(&self) -> Response {
+        let servers = self.raft_configuration().servers;
+        let leader = servers.iter().find(|server| server.leader).map(|it| it.address.clone());
+        let voters = servers.into_iter().filter(|server| server.voter).map(|it| it.address);
+        Response::Status { leader, voters: voters.collect() }
     }
 
     pub(crate) async fn remove_server(&self, wanted: &ServerRef) -> Result<Response> {
@@ -95,7 +101,7 @@ impl Server {
             Some(elapsed) => GoDuration(elapsed).to_string(),
         };
         let consul = [
-            ("acl", "disabled".to_owned()),
+            ("acl", if self.settings.acl.is_some() { "enabled" } else { "disabled" }.to_owned()),
             ("bootstrap", (self.settings.bootstrap == Bootstrap::Alone).to_string()),
             ("known_datacenters", "1".into()),
             ("leader", self.is_leader().to_string()),

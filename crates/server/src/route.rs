@@ -39,9 +39,15 @@ impl Needs {
 
     fn to_call(caller: &Caller, call: &Call) -> Self {
         match (call, Self::to_read(caller)) {
-            (Call::Standing, _) | (Call::RaftConfiguration, Self::Copy(_)) => Self::Nothing,
+            (Call::Standing, _) | (Call::Status | Call::RaftConfiguration, Self::Copy(_)) => {
+                Self::Nothing
+            }
             (
-                Call::ReadTxn(_) | Call::RaftConfiguration | Call::AutopilotConfig | Call::Usage,
+                Call::ReadTxn(_)
+                | Call::Status
+                | Call::RaftConfiguration
+                | Call::AutopilotConfig
+                | Call::Usage,
                 needs,
             ) => needs,
             (Call::RenewSession(_) | Call::ClusterHealth, _) => Self::Leader,
@@ -54,9 +60,9 @@ impl Server {
     async fn route_read(&self, from: From, caller: &Caller, query: &Query) -> Result<Reply> {
         let needs = Needs::to_read(caller);
         let is_local = caller.freshness == Freshness::Leader && self.is_leader();
-        if is_local || self.can_answer(needs) {
+        if is_local || self.can_answer(needs, caller) {
             self.check_datacenter(caller)?;
-            return self.read_now(query);
+            return self.read_now(caller, query);
         }
         // Boxed so that the reads above, which never wait, have a small future.
         let there = |leader: Arc<Remote>| async move { leader.read(caller, query).await };
@@ -81,8 +87,8 @@ impl Server {
         let read_there = |leader: Arc<Remote>| async move { leader.read(caller, query).await };
         hold_watch(
             self.patience(from),
-            || self.attempt(from, needs, here, there),
-            || self.attempt(from, needs, read_here, read_there),
+            || self.attempt(from, caller, needs, here, there),
+            || self.attempt(from, caller, needs, read_here, read_there),
         )
         .await
     }
@@ -94,7 +100,7 @@ impl Server {
         id: WriteId,
         request: &Request,
     ) -> Result<Outcome> {
-        let here = || self.write_here(Some(id), request.clone());
+        let here = || self.write_here(caller, id, request.clone());
         let there = |leader: Arc<Remote>| async move { leader.write(caller, id, request).await };
         self.route(from, caller, Needs::Leader, here, there).await
     }
@@ -134,12 +140,13 @@ impl Server {
         There: Future<Output = Result<T>>,
     {
         self.check_datacenter(caller)?;
-        hold(self.patience(from), || self.attempt(from, needs, &here, &there)).await
+        hold(self.patience(from), || self.attempt(from, caller, needs, &here, &there)).await
     }
 
     async fn attempt<T, Here, There>(
         &self,
         from: From,
+        caller: &Caller,
         needs: Needs,
         here: impl Fn() -> Here,
         there: impl Fn(Arc<Remote>) -> There,
@@ -148,7 +155,7 @@ impl Server {
         Here: Future<Output = Result<T>>,
         There: Future<Output = Result<T>>,
     {
-        if self.can_answer(needs) {
+        if self.can_answer(needs, caller) {
             return here().await;
         }
         let mut changes = self.leader.clone();
@@ -179,9 +186,11 @@ impl Server {
     }
 
     /// Whether the request can be answered here whoever leads.
-    fn can_answer(&self, needs: Needs) -> bool {
+    fn can_answer(&self, needs: Needs, caller: &Caller) -> bool {
         match needs {
             Needs::Nothing => true,
+            // The leader may know a token that was made a moment ago.
+            Needs::Copy(_) if self.lacks_token(&caller.token) && self.knows_leader() => false,
             Needs::Copy(limit) => {
                 limit.is_none_or(|limit| self.last_contact() <= limit) && self.has_usable_copy()
             }

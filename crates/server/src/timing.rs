@@ -17,6 +17,7 @@ impl Timing {
             Request::DeregisterNode(_)
             | Request::DeregisterService { .. }
             | Request::DeregisterCheck { .. } => "catalog.deregister",
+            Request::Acl(_) => "acl.apply",
             Request::Kv(_) => "kvs.apply",
             Request::Txn(_) => "txn.apply",
             Request::CreateSession(_) | Request::DestroySession(_) => "session.apply",

@@ -4,7 +4,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use tribune_model::{Answer, Check, Instance, Meta, Node, Query, Service};
+use tribune_model::{AclRecord, Answer, Check, Instance, Meta, Node, Query, Service};
 
 const ENTRY: usize = 512;
 const ROW: usize = 320;
@@ -35,6 +35,14 @@ fn rendered(answer: &Answer) -> usize {
         }
         Answer::Coordinates(rows) => ROW * rows.len(),
         Answer::CaRoots(ca) => sum(&ca.roots, |root| ROW + root.root_cert.len()),
+        // A policy is held here, rendered, and merged into an authorizer.
+        Answer::Grants(found) => {
+            sum(found, |it| 4 * ROW + 8 * sum(&it.policies, |it| it.rules.len()))
+        }
+        Answer::Acl(rows) => sum(rows, |row| match row {
+            AclRecord::Policy(policy) => ROW + policy.rules.len(),
+            _ => 2 * ROW,
+        }),
         Answer::AddressOwner(_) => ROW,
     }
 }

@@ -16,7 +16,7 @@ fn sample() -> Vec<u8> {
     let mut state = State::default();
     let change = Change::Request(Request::Kv(KvOp::new(KvVerb::Set, "a/b")));
     let id = Some(WriteId { origin: 1, sequence: 1, oldest_open: 1 });
-    state.apply(Command { now_ms: 0, id, change });
+    state.apply(Command { id, ..Command::new(0, change) });
     let servers = vec![Server { suffrage: 0, id: "s1".into(), address: "10.0.0.1:8300".into() }];
     let mut archive = Vec::new();
     let occasion = Occasion { unix_ms: 5000, term: 3, servers, configuration_index: 1 };

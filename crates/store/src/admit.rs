@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use tribune_gostyle::duration;
 use tribune_model::{
-    CatalogVerb, Check, Error, KvOp, KvVerb, MAX_SESSION_TTL, Node, PreparedQuery, Registration,
-    Request, ReservedKeys, Result, Service, Session, TxnError, TxnOp, is_uuid, validate_meta,
+    CatalogVerb, Check, Error, HIDDEN, KvOp, KvVerb, MAX_SESSION_TTL, Node, PreparedQuery,
+    Registration, Request, ReservedKeys, Result, Service, Session, TxnError, TxnOp, is_uuid,
+    validate_meta,
 };
 
 use crate::template;
@@ -24,7 +25,7 @@ fn reject<T>(reason: impl ToString) -> Result<T> {
     Err(Error::Rejected(reason.to_string()))
 }
 
-/// Admits any request but a transaction, whose faults have their own form: see [`admit_txn`].
+/// Admits any request but those that [`admit_txn`] and [`crate::admit_acl`] are for.
 pub fn admit(request: &mut Request, admission: &Admission) -> Result<()> {
     match request {
         Request::Register(registration) => admit_registration(registration, admission),
@@ -52,6 +53,7 @@ pub fn admit(request: &mut Request, admission: &Admission) -> Result<()> {
         }
         Request::UpdateCoordinate(_)
         | Request::SetAutopilot { .. }
+        | Request::Acl(_)
         | Request::DestroySession(_)
         | Request::DeleteQuery(_)
         | Request::Txn(_) => Ok(()),
@@ -151,6 +153,9 @@ fn admit_query(query: &PreparedQuery, admission: &Admission) -> Result<()> {
     let service = &query.service;
     if service.service.is_empty() {
         return reject("Must provide a Service name to query");
+    }
+    if query.token == HIDDEN {
+        return reject("Bad Token '<hidden>': this is a query that was read without its token");
     }
     if service.connect {
         let reason = "Connect queries need the service mesh, which this version of tribune lacks";

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tribune_model::{CaRoots, Index, Outcome, Request, Result, WriteId};
 
-use crate::RestoreStep;
+use crate::{AclChange, Fact, RestoreStep};
 
 /// The first byte of every command. Raise it when an older `apply` would misread one.
 const COMMAND_FORMAT: u8 = 1;
@@ -17,6 +17,9 @@ pub struct Command {
     pub now_ms: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<WriteId>,
+    /// What the leader relied on in allowing the change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub facts: Vec<Fact>,
     pub change: Change,
 }
 
@@ -25,11 +28,17 @@ pub enum Change {
     /// A request that has been through [`crate::admit`].
     Request(Request),
     /// Forgets deletions up to this index, lock delays that have run out, and old receipts.
-    Prune { up_to: Index },
+    Prune {
+        up_to: Index,
+    },
     /// Installs the mesh's first root. Does nothing if there is one.
     InitializeAuthority(Box<Authority>),
     /// One step of the restore with this ID.
-    Restore { id: String, step: RestoreStep },
+    Restore {
+        id: String,
+        step: RestoreStep,
+    },
+    Acl(AclChange),
 }
 
 /// The mesh's certificate authority.
@@ -47,6 +56,11 @@ impl std::fmt::Debug for Authority {
 }
 
 impl Command {
+    /// One that is sent once, and needed no permission.
+    pub fn new(now_ms: u64, change: Change) -> Self {
+        Self { now_ms, id: None, facts: Vec::new(), change }
+    }
+
     pub fn encode(&self) -> io::Result<Bytes> {
         let mut bytes = vec![COMMAND_FORMAT];
         rmp_serde::encode::write_named(&mut bytes, self).map_err(io::Error::other)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
-use tribune_model::{Index, NodeName, ServiceName, Status};
+use tribune_model::{AclKind, Index, NodeName, ServiceName, Status};
 
 use crate::State;
 use crate::tables::{Id, with_prefix};
@@ -38,6 +38,10 @@ pub enum Topic {
     Coordinates,
     Authority,
     Autopilot,
+    /// Any ACL record of this kind.
+    AclKind(AclKind),
+    /// One ACL record, by its ID in lower case.
+    AclRecord(AclKind, Arc<str>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -138,7 +142,9 @@ impl State {
             Topic::Session(id) => self.sessions.get(id).is_some(),
             Topic::Query(id) => self.queries.get(id).is_some(),
             Topic::Key(key) => self.kv.get(key).is_some(),
-            Topic::Nodes
+            Topic::AclRecord(kind, id) => self.acl.get(*kind, id).is_some(),
+            Topic::AclKind(_)
+            | Topic::Nodes
             | Topic::ServiceTags
             | Topic::Services
             | Topic::Checks(_)

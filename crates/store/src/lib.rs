@@ -4,6 +4,7 @@
 //! and publishes each new root, and readers and snapshots take no lock. Nothing here reads a
 //! clock or rolls a die; the leader puts both into the [`Command`].
 
+mod acl;
 mod admit;
 mod command;
 mod history;
@@ -19,9 +20,11 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 use tribune_model::{
-    AutopilotConfig, Index, NodeCoordinate, NodeName, SERVER_SERVICE, ServiceName, Usage,
+    AutopilotConfig, Index, NodeCoordinate, NodeName, Outcome, Result, SERVER_SERVICE, ServiceName,
+    Usage, WriteId,
 };
 
+pub use acl::{AclChange, Fact, Need, Review, Viewer, admit_acl, builtin_records, query_need};
 pub use admit::{Admission, admit, admit_txn};
 pub use command::{Authority, Change, Command, decode_outcome, encode_outcome};
 pub use history::Topic;
@@ -41,6 +44,7 @@ pub struct State {
     authority: Option<Arc<Authority>>,
     /// `None` until an operator sets it; the leader's own configuration applies meanwhile.
     autopilot: Option<Arc<AutopilotConfig>>,
+    acl: acl::Acl,
     receipts: receipts::Receipts,
     staged: Option<Arc<restore::Staged>>,
 }
@@ -54,6 +58,11 @@ impl State {
     /// Whether nothing has ever been written.
     pub fn is_blank(&self) -> bool {
         self.history.index == history::History::default().index
+    }
+
+    /// The outcome that a write already has, if this is not its first attempt.
+    pub fn receipt(&self, id: WriteId) -> Option<Result<Outcome>> {
+        self.receipts.earlier(id)
     }
 
     pub fn has_authority(&self) -> bool {

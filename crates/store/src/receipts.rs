@@ -63,7 +63,7 @@ mod tests {
     fn create(state: &mut State, key: &str, sequence: u64, oldest_open: u64) -> Result<Outcome> {
         let change = Change::Request(Request::Kv(KvOp::new(KvVerb::Cas, key)));
         let id = Some(WriteId { origin: 7, sequence, oldest_open });
-        state.apply(Command { now_ms: 0, id, change }).outcome
+        state.apply(Command { id, ..Command::new(0, change) }).outcome
     }
 
     #[test]
@@ -94,7 +94,7 @@ mod tests {
         }
         assert_eq!(state.receipts.0[&7].outcomes.len(), 3);
         for (now_ms, origins) in [(IDLE_MS - 1, 1), (IDLE_MS, 0)] {
-            state.apply(Command { now_ms, id: None, change: Change::Prune { up_to: 0 } });
+            state.apply(Command::new(now_ms, Change::Prune { up_to: 0 }));
             assert_eq!(state.receipts.0.len(), origins);
         }
     }

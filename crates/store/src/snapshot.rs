@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tribune_model::{
-    AutopilotConfig, Check, Index, KvEntry, Node, NodeCoordinate, NodeName, PreparedQuery, Service,
-    Session,
+    AclRecord, AutopilotConfig, Check, Index, KvEntry, Node, NodeCoordinate, NodeName,
+    PreparedQuery, Service, Session,
 };
 
 use crate::command::unknown_format;
@@ -44,6 +44,8 @@ enum Record {
     Coordinate(Arc<NodeCoordinate>),
     Authority(Arc<Authority>),
     Autopilot(Arc<AutopilotConfig>),
+    Acl(AclRecord),
+    AclBootstrap(Index),
     Receipts(u64, Origin),
     RestoredAt(Index),
     /// The records that follow are those staged by the restore with this ID.
@@ -71,6 +73,12 @@ impl Record {
             Self::Coordinate(_) => "CoordinateBatchUpdate",
             Self::Authority(_) => "ConnectCA",
             Self::Autopilot(_) => "Autopilot",
+            Self::Acl(AclRecord::Token(_)) => "ACLToken",
+            Self::Acl(AclRecord::Policy(_)) => "ACLPolicy",
+            Self::Acl(AclRecord::Role(_)) => "ACLRole",
+            Self::Acl(AclRecord::AuthMethod(_)) => "ACLAuthMethod",
+            Self::Acl(AclRecord::BindingRule(_)) => "ACLBindingRule",
+            Self::AclBootstrap(_) => "ACLBootstrap",
             Self::Receipts(..) | Self::Staged(_) | Self::End => "Internal",
         }
     }
@@ -181,6 +189,7 @@ impl State {
             coordinates,
             authority,
             autopilot,
+            acl,
             receipts,
             staged: _,
         } = self;
@@ -207,6 +216,8 @@ impl State {
             .chain(coordinates.values().cloned().map(Record::Coordinate))
             .chain(authority.clone().map(Record::Authority))
             .chain(autopilot.clone().map(Record::Autopilot))
+            .chain(acl.all().cloned().map(Record::Acl))
+            .chain(acl.bootstrapped_at.map(Record::AclBootstrap))
             .chain(receipts.0.iter().map(|(id, origin)| Record::Receipts(*id, origin.clone())))
             .chain((history.restored_at > 0).then_some(Record::RestoredAt(history.restored_at)))
     }
@@ -226,6 +237,8 @@ impl State {
             Record::Query(query) => self.queries.insert(query),
             Record::Coordinate(at) => self.coordinates.extend([(NodeName::new(&at.node), at)]),
             Record::Authority(authority) => self.authority = Some(authority),
+            Record::Acl(record) => self.acl.insert(record),
+            Record::AclBootstrap(index) => self.acl.bootstrapped_at = Some(index),
             Record::Autopilot(config) => self.autopilot = Some(config),
             Record::Receipts(id, origin) => self.receipts.0.extend([(id, origin)]),
             Record::RestoredAt(index) => history.restored_at = index,

@@ -52,8 +52,7 @@ impl TestCluster {
             Admission { datacenter: "dc1", session_ttl_min: seconds(10), new_id: String::new };
         admit(&mut request, &admission)?;
         let mut state = self.state.borrow().clone();
-        let applied =
-            state.apply(Command { now_ms: 0, id: None, change: Change::Request(request) });
+        let applied = state.apply(Command::new(0, Change::Request(request)));
         self.state.send_replace(state);
         applied.outcome
     }
@@ -111,7 +110,14 @@ impl Cluster for TestCluster {
         let fault = self.faults.lock().0;
         let reading = fault.inflict(|| self.state.borrow().read(query)).await?;
         let (index, shared) = (reading.index, Shared::new(reading.answer));
-        Ok(Reply { index, shared, reused: false, known_leader: true, last_contact: Duration::ZERO })
+        Ok(Reply {
+            index,
+            shared,
+            reused: false,
+            filtered: false,
+            known_leader: true,
+            last_contact: Duration::ZERO,
+        })
     }
 
     async fn watch(

@@ -54,10 +54,7 @@ impl Catalog {
         let new_id = || format!("{:08x}-0000-0000-0000-000000000000", rand::random::<u32>());
         let admission = Admission { datacenter: "dc1", session_ttl_min: Duration::ZERO, new_id };
         admit(&mut request, &admission).unwrap();
-        self.state
-            .apply(Command { now_ms: 0, id: None, change: Change::Request(request) })
-            .outcome
-            .unwrap();
+        self.state.apply(Command::new(0, Change::Request(request))).outcome.unwrap();
     }
 }
 
@@ -115,7 +112,14 @@ impl Cluster for Catalog {
         let mut answers = self.answers.lock().unwrap();
         let shared = answers.entry(query.clone()).or_insert(Shared::new(reading.answer)).clone();
         let (index, last_contact) = (reading.index, Duration::ZERO);
-        Ok(Reply { index, shared, reused: false, known_leader: false, last_contact })
+        Ok(Reply {
+            index,
+            shared,
+            reused: false,
+            filtered: false,
+            known_leader: false,
+            last_contact,
+        })
     }
 
     async fn watch(&self, _: &Caller, _: &Query, _: Index, _: Duration) -> Result<Reply> {

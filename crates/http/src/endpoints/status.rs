@@ -1,23 +1,25 @@
-//! `/v1/status`, which answers with or without a leader.
+//! `/v1/status`, which answers anyone, with or without a leader.
 
-use tribune_model::{RaftServer, Result};
+use tribune_model::{Call, Error, Response, Result};
 use tribune_seam::Freshness;
 
-use super::operator::configuration;
 use crate::exchange::Exchange;
 use crate::response::Handled;
 
 pub async fn leader(mut x: Exchange) -> Handled {
-    let leader = servers(&mut x).await?.into_iter().find(|server| server.leader);
-    x.json(&leader.map(|leader| leader.address).unwrap_or_default())
+    let (leader, _) = status(&mut x).await?;
+    x.json(&leader.unwrap_or_default())
 }
 
 pub async fn peers(mut x: Exchange) -> Handled {
-    let voters = servers(&mut x).await?.into_iter().filter(|server| server.voter);
-    x.json(&voters.map(|voter| voter.address).collect::<Vec<_>>())
+    let (_, voters) = status(&mut x).await?;
+    x.json(&voters)
 }
 
-async fn servers(x: &mut Exchange) -> Result<Vec<RaftServer>> {
+async fn status(x: &mut Exchange) -> Result<(Option<String>, Vec<String>)> {
     x.caller.freshness = Freshness::Stale { limit: None };
-    Ok(configuration(x).await?.servers)
+    match x.call(Call::Status).await? {
+        Response::Status { leader, voters } => Ok((leader, voters)),
+        _ => Err(Error::unexpected()),
+    }
 }

@@ -13,7 +13,7 @@ use tribune_store::{Authority, Change};
 
 pub(crate) use sessions::SessionTimers;
 
-use crate::{Server, new_id, since_epoch, snapshots};
+use crate::{Server, acl, new_id, since_epoch, snapshots};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const GAUGE_INTERVAL: Duration = Duration::from_secs(5);
@@ -63,12 +63,14 @@ async fn lead(server: &Server, gossip: &Gossip) {
         snapshots::abort_abandoned(server),
         autopilot::fly(server, gossip),
         sessions::expire(server),
+        acl::expire_tokens(server),
         prune(server),
         report_usage(server),
     );
 }
 
 async fn establish(server: &Server, gossip: &Gossip) -> Result<()> {
+    acl::initialize(server).await?;
     members::register(server, &gossip.local()).await?;
     if !server.published.state.load().has_authority() {
         let root = tribune_mesh::generate_root(&new_id(), since_epoch())

@@ -21,7 +21,8 @@ const BATCH_BYTES: usize = 512 << 10;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 impl Server {
-    pub(crate) async fn restore_here(&self, _: &Caller, upload: &Upload<'_>) -> Result<()> {
+    pub(crate) async fn restore_here(&self, caller: &Caller, upload: &Upload<'_>) -> Result<()> {
+        self.require_management(&caller.token)?;
         let Ok(_turn) = self.snapshots.restoring.try_lock() else {
             return Err(Error::Rejected("Another restore is under way: wait for it to end".into()));
         };

@@ -24,6 +24,7 @@ impl Server {
         &self,
         caller: &Caller,
     ) -> Result<(Provenance, Archive<'static>)> {
+        self.require_management(&caller.token)?;
         let turn = self.snapshots.saving.clone().acquire_owned();
         let Ok(Ok(turn)) = timeout(self.settings.hold_timeout, turn).await else {
             return Err(Error::Failed(format!(

@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use tribune_model::{
-    AddressOwner, Check, CheckScope, Instance, Node, NodeName, NodeServices, Placement, Result,
-    Selection, Service, ServiceName, Status, compile_filter, has_meta, is_uuid,
+    AddressOwner, Check, CheckScope, Instance, Node, NodeName, NodeServices, Placement, Resource,
+    Result, Selection, Service, ServiceName, Status, compile_filter, has_meta, is_uuid,
 };
 
 use super::Reader;
@@ -16,7 +16,7 @@ impl Reader<'_> {
     pub(super) fn nodes(&mut self, selection: &Selection) -> Result<Vec<Arc<Node>>> {
         let filter = compile_filter::<Node>(&selection.filter)?;
         self.rests_on([Topic::Nodes]);
-        let nodes = self.state.catalog.nodes();
+        let nodes = self.state.catalog.nodes().filter(|node| self.sees(Resource::Node, &node.name));
         let nodes = nodes.filter(|node| is_selected(node, selection) && filter.matches(node));
         Ok(self.sorted(nodes.cloned().collect(), selection, |node| &node.name))
     }
@@ -29,7 +29,7 @@ impl Reader<'_> {
             node = catalog.node_by_id(name_or_id.as_str());
             self.rests_on([node.map_or(Topic::Nodes, |node| Topic::Node(node.key()))]);
         }
-        node.cloned()
+        node.filter(|node| self.sees(Resource::Node, &node.name)).cloned()
     }
 
     pub(super) fn node_services(
@@ -40,7 +40,11 @@ impl Reader<'_> {
         let filter = compile_filter::<Service>(filter)?;
         Ok(self.node(name).map(|node| {
             let name = node.key();
-            let services = self.state.catalog.services_on(&name);
+            let services = self
+                .state
+                .catalog
+                .services_on(&name)
+                .filter(|it| self.sees(Resource::Service, &it.name));
             let services = services.filter(|service| filter.matches(service)).cloned().collect();
             NodeServices { node, services }
         }))
@@ -53,15 +57,21 @@ impl Reader<'_> {
         let filter = compile_filter::<Placement>(&selection.filter)?;
         if selection.filter.is_empty() && selection.node_meta.is_empty() {
             self.rests_on([Topic::ServiceTags]);
-            return Ok(self.state.catalog.tags().list());
+            let mut list = self.state.catalog.tags().list();
+            list.retain(|name, _| self.sees(Resource::Service, name));
+            return Ok(list);
         }
         self.rests_on([Topic::Services, Topic::Nodes]);
         let catalog = &self.state.catalog;
         let mut tags = BTreeMap::<&str, BTreeSet<&str>>::new();
-        for node in catalog.nodes().filter(|node| is_selected(node, selection)) {
+        for node in catalog.nodes() {
             let name = node.key();
             for service in catalog.services_on(&name) {
-                if filter.matches(&Placement { node: node.clone(), service: service.clone() }) {
+                // The selection can ask about the node, so the node must be visible too.
+                if self.sees_placement(node, service)
+                    && is_selected(node, selection)
+                    && filter.matches(&Placement { node: node.clone(), service: service.clone() })
+                {
                     tags.entry(&service.name)
                         .or_default()
                         .extend(service.tags.iter().map(String::as_str));
@@ -81,7 +91,8 @@ impl Reader<'_> {
         let filter = compile_filter::<Placement>(&selection.filter)?;
         self.rests_on([Topic::Service(name.clone())]);
         let placements = self.state.catalog.placements(name).filter(|placement| {
-            is_wanted(&placement.node, &placement.service, tags, selection)
+            self.sees_placement(&placement.node, &placement.service)
+                && is_wanted(&placement.node, &placement.service, tags, selection)
                 && filter.matches(placement)
         });
         Ok(self.sorted(placements.collect(), selection, |placement| &placement.node.name))
@@ -112,7 +123,9 @@ impl Reader<'_> {
             let checks = catalog.checks_of(&key, "").chain(catalog.checks_of(&key, &service.id));
             Instance { checks: checks.cloned().collect(), node, service }
         };
-        catalog.placements(name).map(with_checks).collect()
+        let visible =
+            catalog.placements(name).filter(|at| self.sees_placement(&at.node, &at.service));
+        visible.map(with_checks).collect()
     }
 
     pub(super) fn checks(
@@ -122,7 +135,7 @@ impl Reader<'_> {
     ) -> Result<Vec<Arc<Check>>> {
         let filter = compile_filter::<Check>(&selection.filter)?;
         let mut checks = self.checks_in_scope(scope);
-        checks.retain(|check| filter.matches(check));
+        checks.retain(|check| self.sees_check(check) && filter.matches(check));
         if !selection.node_meta.is_empty() {
             self.rests_on([Topic::Nodes]);
             let node_of = |check: &Check| self.state.catalog.node(&NodeName::new(&check.node));
@@ -159,8 +172,11 @@ impl Reader<'_> {
     pub(super) fn address_owner(&mut self, address: IpAddr) -> Option<AddressOwner> {
         self.rests_on([Topic::Nodes, Topic::Services]);
         let catalog = &self.state.catalog;
-        let node = catalog.node_at(address).map(|node| AddressOwner::Node(node.name.clone()));
-        node.or_else(|| Some(AddressOwner::Service(catalog.service_at(address)?.name.clone())))
+        let node = catalog.node_at(address).filter(|node| self.sees(Resource::Node, &node.name));
+        let service =
+            || catalog.service_at(address).filter(|it| self.sees(Resource::Service, &it.name));
+        let node = node.map(|node| AddressOwner::Node(node.name.clone()));
+        node.or_else(|| Some(AddressOwner::Service(service()?.name.clone())))
     }
 }
 

@@ -3,14 +3,17 @@
 mod catalog;
 mod nearness;
 mod prepared;
+mod visibility;
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use tribune_model::{
-    Answer, Check, Error, Index, Node, NodeName, Query, Result, Service, Session, SessionScope,
+    Answer, Check, Error, Index, Node, NodeName, Query, Resource, Result, Service, Session,
+    SessionScope,
 };
 
-use crate::{State, Topic};
+use crate::{State, Topic, Viewer};
 
 #[derive(Debug)]
 pub struct Reading {
@@ -19,13 +22,22 @@ pub struct Reading {
     pub topics: Vec<Topic>,
     /// When one of them last did.
     pub index: Index,
+    /// Whether anything was left out because the viewer may not see it.
+    pub filtered: bool,
 }
 
 impl State {
+    /// With ACLs off.
     pub fn read(&self, query: &Query) -> Result<Reading> {
-        let mut reader = Reader { state: self, topics: Vec::new() };
+        self.read_as(None, query)
+    }
+
+    pub fn read_as(&self, viewer: Option<Viewer>, query: &Query) -> Result<Reading> {
+        let mut reader =
+            Reader { state: self, viewer, topics: Vec::new(), filtered: Cell::new(false) };
         let answer = reader.answer(query)?;
-        Ok(Reading { answer, index: self.last_change(&reader.topics), topics: reader.topics })
+        let (index, filtered) = (self.last_change(&reader.topics), reader.filtered.get());
+        Ok(Reading { answer, topics: reader.topics, index, filtered })
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
@@ -53,13 +65,15 @@ impl State {
     }
 }
 
-struct Reader<'a> {
-    state: &'a State,
+pub(crate) struct Reader<'a> {
+    pub state: &'a State,
+    pub viewer: Option<Viewer<'a>>,
     topics: Vec<Topic>,
+    filtered: Cell<bool>,
 }
 
 impl Reader<'_> {
-    fn rests_on(&mut self, topics: impl IntoIterator<Item = Topic>) {
+    pub fn rests_on(&mut self, topics: impl IntoIterator<Item = Topic>) {
         self.topics.extend(topics);
     }
 
@@ -86,29 +100,44 @@ impl Reader<'_> {
             }
             Query::Tree(prefix) => {
                 self.rests_on([Topic::Prefix(prefix.as_str().into())]);
-                Answer::Entries(state.kv.tree(prefix).cloned().collect())
+                Answer::Entries(
+                    state
+                        .kv
+                        .tree(prefix)
+                        .filter(|it| self.sees(Resource::Key, &it.key))
+                        .cloned()
+                        .collect(),
+                )
             }
             Query::Keys { prefix, separator } => Answer::Keys(self.keys(prefix, separator)),
             Query::Sessions(scope) => Answer::Sessions(self.sessions(scope)),
             Query::PreparedQueries(None) => {
                 self.rests_on([Topic::Queries]);
-                Answer::PreparedQueries(state.queries.all().cloned().collect())
+                let listed = state.queries.all().filter(|query| self.lists_query(query));
+                Answer::PreparedQueries(
+                    listed.filter_map(|query| self.shown_query(query)).collect(),
+                )
             }
             Query::PreparedQueries(Some(id)) => {
                 self.rests_on([Topic::Query(id.as_str().into())]);
-                Answer::PreparedQueries(state.queries.get(id).cloned().into_iter().collect())
+                Answer::PreparedQueries(
+                    state.queries.get(id).and_then(|it| self.shown_query(it)).into_iter().collect(),
+                )
             }
-            Query::Explain(name) => {
-                Answer::PreparedQueries(self.explain(name)?.into_iter().collect())
-            }
+            Query::Explain(name) => Answer::PreparedQueries(
+                self.explain(name)?.and_then(|it| self.shown_query(&it)).into_iter().collect(),
+            ),
             Query::Execute { name, source } => Answer::QueryResult(self.execute(name, source)?),
             Query::Coordinates(node) => {
                 self.rests_on([Topic::Coordinates]);
-                Answer::Coordinates(match node {
+                let mut found: Vec<_> = match node {
                     Some(node) => state.coordinates.get(node).cloned().into_iter().collect(),
                     None => state.coordinates.values().cloned().collect(),
-                })
+                };
+                found.retain(|coordinate| self.sees(Resource::Node, &coordinate.node));
+                Answer::Coordinates(found)
             }
+            Query::Acl(query) => self.acl(query)?,
             Query::CaRoots => {
                 self.rests_on([Topic::Authority]);
                 let authority = state.authority.as_ref().ok_or_else(|| {
@@ -126,7 +155,7 @@ impl Reader<'_> {
     fn keys(&mut self, prefix: &str, separator: &str) -> Vec<String> {
         self.rests_on([Topic::Prefix(prefix.into())]);
         let mut keys: Vec<String> = Vec::new();
-        for entry in self.state.kv.tree(prefix) {
+        for entry in self.state.kv.tree(prefix).filter(|it| self.sees(Resource::Key, &it.key)) {
             let found = entry.key[prefix.len()..].find(separator).filter(|_| !separator.is_empty());
             let end = found.map_or(entry.key.len(), |at| prefix.len() + at + separator.len());
             if keys.last().is_none_or(|last| *last != entry.key[..end]) {
@@ -138,7 +167,7 @@ impl Reader<'_> {
 
     fn sessions(&mut self, scope: &SessionScope) -> Vec<Arc<Session>> {
         let sessions = &self.state.sessions;
-        let (topic, found) = match scope {
+        let (topic, mut found): (_, Vec<_>) = match scope {
             SessionScope::All => (Topic::Sessions, sessions.all().cloned().collect()),
             SessionScope::Node(node) => {
                 (Topic::NodeSessions(node.clone()), sessions.on(node).cloned().collect())
@@ -149,6 +178,7 @@ impl Reader<'_> {
             ),
         };
         self.rests_on([topic]);
+        found.retain(|session| self.sees(Resource::Session, &session.node));
         found
     }
 }

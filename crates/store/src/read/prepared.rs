@@ -33,7 +33,8 @@ impl Reader<'_> {
     ) -> Result<Option<QueryResult>> {
         let Some(query) = self.explain(name)? else { return Ok(None) };
         let wanted = &query.service;
-        let mut instances = self.all_instances(&ServiceName::new(&wanted.service));
+        let service = ServiceName::new(&wanted.service);
+        let mut instances = self.as_token_of(&query, |reader| reader.all_instances(&service))?;
         instances.retain(|instance| satisfies(instance, wanted));
         let tiers = match self.origin(wanted, source) {
             Some(origin) => self.tiers(instances, &origin, |instance| &instance.node.name),

@@ -11,8 +11,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tribune_model::{
-    AutopilotConfig, Check, Error, Index, KvEntry, Node, NodeCoordinate, NodeName, Outcome,
-    PreparedQuery, Request, Result, Service, TxnOp, TxnOutcome,
+    AclPolicy, AclRole, AclToken, AuthMethod, AutopilotConfig, BindingRule, Check, Error, Index,
+    KvEntry, Node, NodeCoordinate, NodeName, Outcome, PreparedQuery, Request, Result, Service,
+    TxnOp, TxnOutcome,
 };
 
 use crate::{Authority, Change, Command, State, Topic};
@@ -25,9 +26,17 @@ pub struct Applied {
 }
 
 impl State {
-    pub fn apply(&mut self, Command { now_ms, id, change }: Command) -> Applied {
+    pub fn apply(&mut self, Command { now_ms, id, facts, change }: Command) -> Applied {
         if let Some(outcome) = id.and_then(|id| self.receipts.earlier(id)) {
             return Applied { outcome, topics: BTreeSet::new() };
+        }
+        if !facts.iter().all(|fact| self.bears_out(fact)) {
+            // No receipt, so that a retry is judged afresh.
+            let reason = "What the request concerns changed while it was being authorized";
+            return Applied {
+                outcome: Err(Error::Interrupted(reason.into())),
+                topics: BTreeSet::new(),
+            };
         }
         let applied = self.change(change, now_ms);
         if let Some(id) = id {
@@ -40,6 +49,7 @@ impl State {
         let mut draft = Draft::of(self, now_ms);
         let outcome = match change {
             Change::Request(request) => draft.request(request),
+            Change::Acl(change) => draft.acl(change),
             Change::Prune { up_to } => Ok(draft.prune(up_to)),
             Change::InitializeAuthority(authority) => Ok(draft.initialize_authority(*authority)),
             Change::Restore { id, step } => return self.restore(id, step),
@@ -61,10 +71,10 @@ impl State {
 }
 
 /// The next state, while it is being written. Dropping it is the rollback.
-struct Draft {
-    state: State,
-    index: Index,
-    now_ms: u64,
+pub(crate) struct Draft {
+    pub state: State,
+    pub index: Index,
+    pub now_ms: u64,
     touched: BTreeSet<Topic>,
 }
 
@@ -73,7 +83,7 @@ impl Draft {
         Self { state: state.clone(), index: state.index() + 1, now_ms, touched: BTreeSet::new() }
     }
 
-    fn touch(&mut self, topics: impl IntoIterator<Item = Topic>) {
+    pub fn touch(&mut self, topics: impl IntoIterator<Item = Topic>) {
         self.touched.extend(topics);
     }
 
@@ -83,6 +93,8 @@ impl Draft {
             Request::DeregisterNode(node) => self.delete_node(&node),
             Request::DeregisterService { node, id } => self.delete_service(&node, &id),
             Request::DeregisterCheck { node, id } => self.delete_check(&node, &id),
+            // The leader turns these into `Change::Acl`.
+            Request::Acl(_) => return Err(Error::unexpected()),
             Request::Kv(op) => return self.lone_kv(op),
             Request::Txn(ops) => return Ok(Outcome::Txn(self.txn(ops))),
             Request::CreateSession(session) => {
@@ -146,7 +158,7 @@ impl Draft {
     }
 
     /// `new` with its indexes set, or the old record itself if nothing else differs.
-    fn revise<T: Record>(&self, old: Option<&Arc<T>>, mut new: T) -> Revision<T> {
+    pub fn revise<T: Record>(&self, old: Option<&Arc<T>>, mut new: T) -> Revision<T> {
         let (created, modified) = old.map_or((self.index, self.index), |old| old.indexes());
         new.set_indexes(created, modified);
         if let Some(old) = old.filter(|old| ***old == new) {
@@ -157,13 +169,13 @@ impl Draft {
     }
 }
 
-enum Revision<T> {
+pub(crate) enum Revision<T> {
     Same(Arc<T>),
     Changed(Arc<T>),
 }
 
 /// Whatever has a `CreateIndex` and a `ModifyIndex`.
-trait Record: PartialEq {
+pub(crate) trait Record: PartialEq {
     fn indexes(&self) -> (Index, Index);
     fn set_indexes(&mut self, created: Index, modified: Index);
 }
@@ -182,6 +194,7 @@ macro_rules! records {
     )+};
 }
 records!(Node, Service, Check, KvEntry, PreparedQuery, AutopilotConfig);
+records!(AclToken, AclPolicy, AclRole, AuthMethod, BindingRule);
 
 /// Whether a compare-and-set that expects `index` may go ahead. 0 expects no record.
 fn is_current<T: Record>(record: Option<&Arc<T>>, index: Index) -> bool {

@@ -68,7 +68,9 @@ fn the_history_has_every_kind_of_command() {
         change @ (Change::Prune { .. } | Change::InitializeAuthority(_)) => {
             Err(discriminant(change))
         }
-        Change::Restore { .. } => unreachable!("restores have a fixture of their own"),
+        Change::Restore { .. } | Change::Acl(_) | Change::Request(Request::Acl(_)) => {
+            unreachable!("these have fixtures of their own")
+        }
     };
     assert_eq!(history().iter().map(kind).collect::<HashSet<_>>().len(), 15);
 }

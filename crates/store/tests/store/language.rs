@@ -67,7 +67,7 @@ pub fn command(text: &str) -> Command {
     };
     let sequence = line.get("sequence");
     let id = (sequence > 0).then_some(WriteId { origin: 1, sequence, oldest_open: 1 });
-    Command { now_ms: line.get::<u64>("at") * 1000, id, change }
+    Command { now_ms: line.get::<u64>("at") * 1000, id, facts: Vec::new(), change }
 }
 
 fn request(line: &Line) -> Request {

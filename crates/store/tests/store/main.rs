@@ -2,6 +2,7 @@
 //! and scripts, random histories and fixtures are all written in it.
 #![allow(clippy::unwrap_used)]
 
+mod acl;
 mod formats;
 mod language;
 mod random;

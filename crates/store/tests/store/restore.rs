@@ -12,7 +12,7 @@ use crate::snapshot;
 fn create(state: &mut State, key: &str, sequence: u64) -> Result<Outcome> {
     let change = Change::Request(Request::Kv(KvOp::new(KvVerb::Cas, key)));
     let id = Some(WriteId { origin: 7, sequence, oldest_open: 0 });
-    state.apply(Command { now_ms: 0, id, change }).outcome
+    state.apply(Command { id, ..Command::new(0, change) }).outcome
 }
 
 fn holding(keys: &[&str]) -> State {
@@ -24,7 +24,7 @@ fn holding(keys: &[&str]) -> State {
 }
 
 fn command(id: &str, step: RestoreStep) -> Command {
-    Command { now_ms: 0, id: None, change: Change::Restore { id: id.into(), step } }
+    Command::new(0, Change::Restore { id: id.into(), step })
 }
 
 /// With one record to a batch.

@@ -62,6 +62,12 @@ pub fn answer(answer: &Answer) -> String {
         Answer::QueryResult(Some(result)) => list(&result.tiers, |tier| list(tier, instance)),
         Answer::Coordinates(all) => list(all, |at| format!("{} {}", at.node, at.coord.vec[0])),
         Answer::CaRoots(roots) => roots.trust_domain.clone(),
+        Answer::Grants(grants) => {
+            list(grants.iter().flat_map(|it| &it.policies).collect::<Vec<_>>().as_slice(), |it| {
+                it.name.clone()
+            })
+        }
+        Answer::Acl(records) => list(records, |record| record.key().1.to_owned()),
         Answer::NodeServices(None) | Answer::AddressOwner(None) | Answer::QueryResult(None) => {
             "none".into()
         }
@@ -70,7 +76,7 @@ pub fn answer(answer: &Answer) -> String {
 
 pub fn outcome(outcome: &Result<Outcome>) -> String {
     match outcome {
-        Ok(Outcome::Done | Outcome::Created(_)) => "ok".into(),
+        Ok(Outcome::Done | Outcome::Created(_) | Outcome::Acl(_)) => "ok".into(),
         Ok(Outcome::Declined) => "declined".into(),
         Ok(Outcome::Txn(Ok(results))) => list(results, |result| match result {
             TxnResult::Kv(found) => entry(found),

@@ -66,6 +66,7 @@ pub fn server(config: &Config, node_id: &str, bootstrap: Bootstrap) -> tribune_s
             Bootstrap::Expect(count) => tribune_server::Bootstrap::Expect(count as usize),
         },
         recover: None,
+        acl: None,
         autopilot: AutopilotConfig {
             cleanup_dead_servers: server.autopilot.cleanup_dead_servers,
             last_contact_threshold: GoDuration(server.autopilot.last_contact_threshold),

@@ -80,7 +80,7 @@ async fn carry_out(server: &Server, plans: Vec<Vec<Request>>) -> bool {
 
 async fn write(server: &Server, requests: Vec<Request>) -> Result<()> {
     for request in requests {
-        server.write_here(None, request).await?;
+        server.write_as_leader(request).await?;
     }
     Ok(())
 }

@@ -154,10 +154,7 @@ mod tests {
             Admission { datacenter: "dc1", session_ttl_min: Duration::ZERO, new_id: String::new };
         for mut request in for_member(state, &member) {
             admit(&mut request, &admission).unwrap();
-            state
-                .apply(Command { now_ms: 0, id: None, change: Change::Request(request) })
-                .outcome
-                .unwrap();
+            state.apply(Command::new(0, Change::Request(request))).outcome.unwrap();
         }
         assert_eq!(for_member(state, &member), [], "a second pass has nothing to write");
         let name = NodeName::new("n1");

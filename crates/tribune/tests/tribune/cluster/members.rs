@@ -57,5 +57,5 @@ fn a_node_goes_by_leaving_by_force_or_by_being_reaped() {
     server.put("/v1/agent/force-leave/staying?prune", "").ok();
     eventually_eq(|| standing(server, "staying"), "unlisted");
     eventually_eq(|| nodes(server), ["s1"]);
-    server.put("/v1/agent/force-leave/nobody", "").has_status(500).mentions("no node found");
+    server.put("/v1/agent/force-leave/nobody", "").has_status(500).mentions("No node found");
 }
