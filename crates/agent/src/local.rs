@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use tribune_model::{
     Check, CheckSpec, Error, Result, Service, ServiceSpec, Status, UserEvent, is_dns_label,
 };
-use tribune_seam::{ExistingChecks, Local};
+use tribune_seam::{ExistingChecks, Local, Token};
 
 use crate::Agent;
 use crate::registry::Source;
@@ -57,7 +57,7 @@ impl Local for Agent {
             .await
     }
 
-    async fn deregister_service(&self, id: &str) -> Result<()> {
+    async fn deregister_service(&self, id: &str, _: &Token) -> Result<()> {
         let id = id.to_owned();
         self.0.edit(move |edit| edit.deregister_service(&id)).await
     }
@@ -67,7 +67,7 @@ impl Local for Agent {
         self.0.edit(move |edit| edit.register_check(spec, Source::Api)).await
     }
 
-    async fn deregister_check(&self, id: &str) -> Result<()> {
+    async fn deregister_check(&self, id: &str, _: &Token) -> Result<()> {
         let id = id.to_owned();
         self.0.edit(move |edit| edit.deregister_check(&id)).await
     }
@@ -86,6 +86,7 @@ impl Local for Agent {
         &self,
         service_id: Option<&str>,
         reason: Option<String>,
+        _: &Token,
     ) -> Result<()> {
         let service_id = service_id.map(String::from);
         self.0.edit(move |edit| edit.set_maintenance(service_id.as_deref(), reason)).await

@@ -116,7 +116,7 @@ impl Edit {
     pub fn configure(&mut self, services: Vec<ServiceSpec>, mut checks: Vec<CheckSpec>) {
         let before = self.registry.clone();
         let mut service_ids = BTreeSet::new();
-        for ServiceSpec { service, checks: own } in services {
+        for ServiceSpec { service, checks: own, .. } in services {
             service_ids.insert(service.id.clone());
             self.put_service(service, Source::Config);
             checks.extend(own);
@@ -225,6 +225,7 @@ fn maintenance_check(service_id: Option<&str>, reason: &str) -> CheckSpec {
         kind: CheckKind::Maintenance,
         deregister_after: None,
         output_max_size: None,
+        token: None,
     }
 }
 

@@ -61,6 +61,7 @@ pub(crate) fn config(
         process: builder.process(role),
         server: builder.server(role),
         tls: builder.tls(&node, role, &dns.domain, &listeners, &rpc),
+        acl: Default::default(),
         http: builder.http(),
         limits: builder.limits(),
         log: builder.log(),

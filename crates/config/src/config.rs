@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 use tribune_model::{
-    CheckDefinition, DnsSettings, Locality, Meta, ServiceDefinition, TlsSettings, WatchHandler,
-    WatchPlan,
+    AccessSettings, CheckDefinition, DnsSettings, Locality, Meta, ServiceDefinition, TlsSettings,
+    WatchHandler, WatchPlan,
 };
 
 pub use self::cluster::*;
@@ -26,6 +26,7 @@ pub struct Config {
     pub rpc: RpcConfig,
     /// `https` is empty unless `listeners.https` has an address.
     pub tls: TlsSettings,
+    pub acl: AccessSettings,
     pub listeners: Listeners,
     pub http: HttpConfig,
     pub limits: Limits,

@@ -23,7 +23,7 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use http::HeaderMap;
 use ipnet::IpNet;
-use tribune_seam::{Cluster, Control, Diagnostics, Local, Peers, Snapshots};
+use tribune_seam::{Cluster, Control, Diagnostics, Guard, Local, Peers, Snapshots};
 
 pub use listen::Listener;
 
@@ -31,6 +31,7 @@ pub use listen::Listener;
 pub struct Backend {
     pub cluster: Arc<dyn Cluster>,
     pub snapshots: Arc<dyn Snapshots>,
+    pub guard: Arc<dyn Guard>,
     pub local: Arc<dyn Local>,
     pub peers: Arc<dyn Peers>,
     pub control: Arc<dyn Control>,

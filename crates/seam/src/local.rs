@@ -6,7 +6,11 @@ use async_trait::async_trait;
 use tokio::sync::watch;
 use tribune_model::{Check, CheckSpec, Result, Service, ServiceSpec, Status, UserEvent};
 
+use crate::Token;
+
 /// Writes return once they are on disk and, if a server answers within a second, in the catalog.
+///
+/// Nothing here checks a token. It is the caller's, with which the change goes to the catalog.
 #[async_trait]
 pub trait Local: Send + Sync {
     /// In order of ID, as are `checks`.
@@ -19,14 +23,18 @@ pub trait Local: Send + Sync {
     fn service_changes(&self) -> watch::Receiver<()>;
 
     async fn register_service(&self, spec: ServiceSpec, existing: ExistingChecks) -> Result<()>;
-    async fn deregister_service(&self, id: &str) -> Result<()>;
+    async fn deregister_service(&self, id: &str, token: &Token) -> Result<()>;
     async fn register_check(&self, spec: CheckSpec) -> Result<()>;
-    async fn deregister_check(&self, id: &str) -> Result<()>;
+    async fn deregister_check(&self, id: &str, token: &Token) -> Result<()>;
     /// Reports in for a TTL check.
     async fn update_check(&self, id: &str, status: Status, output: String) -> Result<()>;
     /// Of a service, or of the node. `reason` is `None` to end it, and may be empty.
-    async fn set_maintenance(&self, service_id: Option<&str>, reason: Option<String>)
-    -> Result<()>;
+    async fn set_maintenance(
+        &self,
+        service_id: Option<&str>,
+        reason: Option<String>,
+        token: &Token,
+    ) -> Result<()>;
 
     /// The most recent events that applied to this agent, oldest first.
     fn events(&self) -> watch::Receiver<Vec<Arc<UserEvent>>>;

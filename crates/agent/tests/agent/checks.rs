@@ -71,7 +71,7 @@ async fn an_alias_follows_a_local_service_and_its_node() {
     }
     it.add_check(json!({"Name": "disk", "TTL": "1h", "Status": "warning"})).await;
     it.comes_to_have("web alias:warning disk:warning web:passing").await;
-    it.agent.deregister_service("web").await.unwrap();
+    it.agent.deregister_service("web", &NO_TOKEN).await.unwrap();
     it.comes_to_have("alias:critical disk:warning").await;
 }
 

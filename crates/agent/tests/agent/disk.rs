@@ -42,8 +42,8 @@ async fn what_was_acknowledged_survives_a_crash_without_a_write_to_the_catalog()
     let it = Fixture::synced(settings.clone(), Some(directory.path())).await;
     it.register(with_ttl("../web", "1h")).await;
     it.register(with_ttl("gone", "1h")).await;
-    it.agent.deregister_service("gone").await.unwrap();
-    it.agent.set_maintenance(Some("configured"), Some("why".into())).await.unwrap();
+    it.agent.deregister_service("gone", &NO_TOKEN).await.unwrap();
+    it.agent.set_maintenance(Some("configured"), Some("why".into()), &NO_TOKEN).await.unwrap();
     it.report("../web", Status::Passing, "fine").await;
     it.report("configured", Status::Warning, "busy").await;
     let at_crash = copy(directory.path());
@@ -151,7 +151,7 @@ async fn register_everything(it: &Fixture) {
     it.register(web).await;
     it.add_check(json!({"Name": "alias", "AliasService": "web"})).await;
     it.add_check(json!({"Name": "ttl", "TTL": "1s", "Notes": "why"})).await;
-    it.agent.set_maintenance(None, Some("new disk".into())).await.unwrap();
+    it.agent.set_maintenance(None, Some("new disk".into()), &NO_TOKEN).await.unwrap();
 }
 
 fn with_scripts() -> Settings {

@@ -18,11 +18,12 @@ use tribune_checks::{Prober, ProberOptions};
 use tribune_model::{
     Check, CheckDefinition, CheckSpec, Node, Result, ServiceDefinition, ServiceSpec, Status,
 };
-use tribune_seam::{ExistingChecks, Local};
+use tribune_seam::{ExistingChecks, Local, Token};
 
 use crate::cluster::TestCluster;
 
 const NODE: &str = "here";
+const NO_TOKEN: Token = Token(None);
 
 fn service(definition: Value) -> ServiceSpec {
     serde_json::from_value::<ServiceDefinition>(definition).unwrap().resolve().unwrap()

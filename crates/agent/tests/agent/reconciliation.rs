@@ -81,10 +81,10 @@ async fn without_servers_it_starts_at_once_takes_writes_and_catches_up() {
         it.cluster.set_faults(Fine, Fine);
         timeout(seconds(60), it.agent.synced()).await.unwrap();
         it.assert_has("first second web web:passing");
-        it.agent.deregister_service("first").await.unwrap();
+        it.agent.deregister_service("first", &NO_TOKEN).await.unwrap();
         it.assert_has("second web web:passing");
         it.cluster.set_faults(reads, writes);
-        it.agent.deregister_service("second").await.unwrap();
+        it.agent.deregister_service("second", &NO_TOKEN).await.unwrap();
         assert_eq!(time(it.agent.shutdown()).await, Duration::ZERO);
     }
 }
@@ -108,7 +108,7 @@ async fn a_write_that_fails_during_a_slow_read_is_not_forgotten() {
     sleep(seconds(1)).await;
     it.register(json!({"Name": "brief"})).await;
     it.cluster.set_faults(Fault::None, Fault::Only(|_| Some(Error::NoLeader)));
-    it.agent.deregister_service("brief").await.unwrap();
+    it.agent.deregister_service("brief", &NO_TOKEN).await.unwrap();
     it.cluster.set_faults(Fault::None, Fault::None);
     sleep(seconds(10)).await;
     it.assert_has("");
@@ -121,7 +121,7 @@ async fn a_service_that_could_not_be_removed_keeps_its_checks() {
         matches!(request, Request::DeregisterService { .. }).then_some(Error::NoLeader)
     };
     it.cluster.set_faults(Fault::None, Fault::Only(of_services));
-    it.agent.deregister_service("web").await.unwrap();
+    it.agent.deregister_service("web", &NO_TOKEN).await.unwrap();
     sleep(ROUND).await;
     assert_eq!(it.cluster.summary(), "web web:critical");
     assert!(it.cluster.take_writes().len() < 20, "retries should back off");

@@ -15,9 +15,9 @@ async fn a_write_is_in_the_catalog_when_it_returns() {
     it.report("web", Status::Passing, "").await;
     it.assert_has("web disk:warning web:passing");
     assert!(!changes.has_changed().unwrap());
-    it.agent.deregister_service("web").await.unwrap();
+    it.agent.deregister_service("web", &NO_TOKEN).await.unwrap();
     it.assert_has("disk:warning");
-    it.agent.deregister_check("disk").await.unwrap();
+    it.agent.deregister_check("disk", &NO_TOKEN).await.unwrap();
     it.assert_has("");
 }
 
@@ -26,12 +26,12 @@ async fn what_does_not_exist_is_named() {
     let it = Fixture::synced(config([]), None).await;
     let stray = check(json!({"Name": "c", "TTL": "1h", "ServiceID": "x"}));
     for (result, phrase) in [
-        (it.agent.deregister_service("x").await, "Unknown service ID \"x\""),
+        (it.agent.deregister_service("x", &NO_TOKEN).await, "Unknown service ID \"x\""),
         (
-            it.agent.set_maintenance(Some("x"), Some(String::new())).await,
+            it.agent.set_maintenance(Some("x"), Some(String::new()), &NO_TOKEN).await,
             "Unknown service ID \"x\"",
         ),
-        (it.agent.deregister_check("x").await, "Unknown check ID \"x\""),
+        (it.agent.deregister_check("x", &NO_TOKEN).await, "Unknown check ID \"x\""),
         (
             it.agent.update_check("x", Status::Passing, String::new()).await,
             "Unknown check ID \"x\"",
@@ -74,7 +74,7 @@ async fn registering_again_keeps_statuses_and_unmentioned_checks_unless_told_to_
     it.report("web", Status::Passing, "").await;
     it.register(with_ttl("web", "2h")).await;
     it.assert_has("web extra:critical web:passing");
-    it.agent.set_maintenance(Some("web"), Some(String::new())).await.unwrap();
+    it.agent.set_maintenance(Some("web"), Some(String::new()), &NO_TOKEN).await.unwrap();
     it.agent
         .register_service(service(with_ttl("web", "2h")), ExistingChecks::Replace)
         .await
@@ -87,7 +87,7 @@ async fn a_check_can_move_to_another_service() {
     let it = Fixture::synced(config([]), None).await;
     it.register(with_ttl("old", "1h")).await;
     it.register(json!({"Name": "new", "Check": {"CheckID": "old", "TTL": "1h"}})).await;
-    it.agent.deregister_service("old").await.unwrap();
+    it.agent.deregister_service("old", &NO_TOKEN).await.unwrap();
     it.assert_has("new old:critical");
 }
 
@@ -106,8 +106,8 @@ async fn a_reload_replaces_only_the_configs_part() {
 #[tokio::test(start_paused = true)]
 async fn maintenance_is_a_critical_check_with_the_reason_in_its_notes() {
     let it = Fixture::synced(config([json!({"Name": "web"})]), None).await;
-    it.agent.set_maintenance(None, Some("new disk".into())).await.unwrap();
-    it.agent.set_maintenance(Some("web"), Some(String::new())).await.unwrap();
+    it.agent.set_maintenance(None, Some("new disk".into()), &NO_TOKEN).await.unwrap();
+    it.agent.set_maintenance(Some("web"), Some(String::new()), &NO_TOKEN).await.unwrap();
     it.assert_has("web _node_maintenance:critical _service_maintenance:web:critical");
     let notes: Vec<_> = it.agent.checks_of("web").into_iter().map(|check| check.notes).collect();
     assert_eq!(notes[0], "new disk");
@@ -115,7 +115,7 @@ async fn maintenance_is_a_critical_check_with_the_reason_in_its_notes() {
     let refused = it.agent.update_check("_node_maintenance", Status::Passing, String::new()).await;
     assert!(refused.unwrap_err().to_string().contains("does not have associated TTL"));
     for subject in [None, None, Some("web")] {
-        it.agent.set_maintenance(subject, None).await.unwrap();
+        it.agent.set_maintenance(subject, None, &NO_TOKEN).await.unwrap();
     }
     it.assert_has("web");
 }

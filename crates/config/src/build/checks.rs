@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tribune_gostyle::GoDuration;
-use tribune_model::{CheckDefinition, Status};
+use tribune_model::{CheckDefinition, Secret, Status};
 
 use super::Builder;
 use crate::settings::Settings;
@@ -45,7 +45,7 @@ pub(super) fn definition(check: &Settings) -> CheckDefinition {
         name: check.string("name"),
         notes: check.string("notes"),
         service_id: check.string("service_id"),
-        token: check.string("token"),
+        token: Secret(check.string("token")),
         status: check.text("status").and_then(status).unwrap_or_default(),
         args: check.texts("args"),
         http: check.string("http"),

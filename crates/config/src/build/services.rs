@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tribune_model::{
-    CheckDefinition, CheckSpec, Invalid, ServiceAddress, ServiceDefinition, ServicePort,
+    CheckDefinition, CheckSpec, Invalid, Secret, ServiceAddress, ServiceDefinition, ServicePort,
     ServiceSpec, Weights,
 };
 
@@ -189,7 +189,7 @@ fn definition(service: &Settings, findings: &mut Findings) -> ServiceDefinition 
         locality: locality(service, findings).map(Box::new),
         // In a file Consul numbers `checks` before `check`, the reverse of its HTTP API, so both arrive in this list.
         checks: check_blocks(service).map(|(check, _)| checks::definition(check)).collect(),
-        token: service.string("token"),
+        token: Secret(service.string("token")),
         ..ServiceDefinition::default()
     }
 }

@@ -23,7 +23,7 @@ pub async fn version(x: Exchange) -> Handled {
 }
 
 pub async fn maintenance(x: Exchange) -> Handled {
-    x.local().set_maintenance(None, maintenance_reason(&x)?).await?;
+    x.local().set_maintenance(None, maintenance_reason(&x)?, &x.caller.token).await?;
     Ok(response::done())
 }
 

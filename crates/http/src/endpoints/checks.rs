@@ -22,7 +22,7 @@ pub async fn register(mut x: Exchange) -> Handled {
 }
 
 pub async fn deregister(x: Exchange) -> Handled {
-    x.local().deregister_check(x.name("check ID")?).await?;
+    x.local().deregister_check(x.name("check ID")?, &x.caller.token).await?;
     Ok(response::done())
 }
 

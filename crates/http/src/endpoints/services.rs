@@ -70,12 +70,14 @@ pub async fn register(mut x: Exchange) -> Handled {
 }
 
 pub async fn deregister(x: Exchange) -> Handled {
-    x.local().deregister_service(x.name("service ID")?).await?;
+    x.local().deregister_service(x.name("service ID")?, &x.caller.token).await?;
     Ok(response::done())
 }
 
 pub async fn maintenance(x: Exchange) -> Handled {
-    x.local().set_maintenance(Some(x.name("service ID")?), maintenance_reason(&x)?).await?;
+    x.local()
+        .set_maintenance(Some(x.name("service ID")?), maintenance_reason(&x)?, &x.caller.token)
+        .await?;
     Ok(response::done())
 }
 

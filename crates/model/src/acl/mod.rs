@@ -4,11 +4,13 @@ mod grants;
 mod login;
 mod records;
 mod requests;
+mod settings;
 
 pub use grants::*;
 pub use login::*;
 pub use records::*;
 pub use requests::*;
+pub use settings::*;
 pub use tribune_acl::{Access, Authorizer, DefaultPolicy, Permission, Resource};
 
 pub const MANAGEMENT_POLICY_ID: &str = "00000000-0000-0000-0000-000000000001";

@@ -9,7 +9,7 @@ use tribune_gostyle::GoDuration;
 use crate::encoding::is_default;
 use crate::{
     AGENT_ALIVE_CHECK, CheckKind, CheckSpec, DefaultTenant, HttpProbe, Invalid, Probe, ProbeTls,
-    Service, Status, Thresholds,
+    Secret, Service, Status, Thresholds,
 };
 
 const NETWORK_TIMEOUT: Duration = Duration::from_secs(10);
@@ -28,7 +28,7 @@ pub struct CheckDefinition {
     #[serde(rename = "ServiceID", alias = "service_id", skip_serializing_if = "is_default")]
     pub service_id: String,
     #[serde(skip_serializing_if = "is_default")]
-    pub token: String,
+    pub token: Secret,
     pub status: Status,
     #[serde(rename = "ScriptArgs", alias = "Args", alias = "script_args")]
     pub args: Vec<String>,
@@ -133,6 +133,7 @@ impl CheckDefinition {
             kind: self.kind().map_err(named)?,
             deregister_after: self.deregister_critical_service_after.non_zero(),
             output_max_size: Some(self.output_max_size).filter(|size| *size > 0),
+            token: self.token.clone().non_empty(),
         })
     }
 

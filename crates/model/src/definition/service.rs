@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::encoding::is_default;
 use crate::{
     CheckDefinition, CheckSpec, DefaultTenant, Invalid, Locality, Meta, NoConnect, NoProxy,
-    PlainKind, ReservedKeys, SERVER_SERVICE, Service, ServiceAddress, ServicePort, ServiceSpec,
-    Weights, validate_meta,
+    PlainKind, ReservedKeys, SERVER_SERVICE, Secret, Service, ServiceAddress, ServicePort,
+    ServiceSpec, Weights, validate_meta,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,7 +36,7 @@ pub struct ServiceDefinition {
     pub check: Option<CheckDefinition>,
     pub checks: Vec<CheckDefinition>,
     #[serde(skip_serializing_if = "is_default")]
-    pub token: String,
+    pub token: Secret,
     #[serde(skip_serializing)]
     pub kind: PlainKind,
     #[serde(skip_serializing)]
@@ -53,7 +53,7 @@ impl ServiceDefinition {
     pub fn resolve(&self) -> Result<ServiceSpec, Invalid> {
         let service = self.service()?;
         let checks = self.checks_of(&service)?;
-        Ok(ServiceSpec { service, checks })
+        Ok(ServiceSpec { service, checks, token: self.token.clone().non_empty() })
     }
 
     fn service(&self) -> Result<Service, Invalid> {

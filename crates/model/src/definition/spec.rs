@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Probe, Service, Status};
+use crate::{Probe, Secret, Service, Status};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ServiceSpec {
     pub service: Service,
     pub checks: Vec<CheckSpec>,
+    /// What it reaches the catalog with, as do those of `checks` that have none of their own.
+    pub token: Option<Secret>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +26,9 @@ pub struct CheckSpec {
     /// How long the check may stay critical before its service is deregistered.
     pub deregister_after: Option<Duration>,
     pub output_max_size: Option<usize>,
+    /// What it reaches the catalog with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token: Option<Secret>,
 }
 
 impl CheckSpec {

@@ -66,6 +66,10 @@ impl DataDir {
         self.path.join("local")
     }
 
+    pub fn tokens_file(&self) -> PathBuf {
+        self.path.join("acl-tokens.json")
+    }
+
     /// The ID in the directory; or else a new one, which is saved there.
     fn keep_node_id(&self, new: impl FnOnce() -> Result<Uuid>) -> Result<String> {
         let path = self.path.join(NODE_ID_FILE);

@@ -10,6 +10,7 @@ use sd_notify::NotifyState;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tribune_access::AgentGuard;
 use tribune_agent::Agent;
 use tribune_checks::Prober;
 use tribune_config::{AgentFlags, Config, Finding, Purpose};
@@ -70,6 +71,10 @@ impl Running {
         let pid_file = config.process.pid_file.as_deref().map(PidFile::create).transpose()?;
 
         let membership = Membership::start(&config, &node_id, data_dir.as_ref(), &tls).await?;
+        let tokens_file = data_dir.as_ref().map(DataDir::tokens_file);
+        let guard =
+            AgentGuard::new(&config.acl, node, tokens_file.as_deref(), membership.cluster());
+        let guard = Arc::new(guard?);
         let directory = data_dir.as_ref().map(DataDir::local);
         let own = settings::local(&config, &node_id)?;
         let local = Agent::start(own, directory.as_deref(), membership.cluster(), prober).await?;
@@ -98,6 +103,7 @@ impl Running {
                 gossip: membership.gossip.clone(),
                 datacenter: datacenter.clone(),
             }),
+            guard: guard.clone(),
             local: controller.local.clone(),
             control: Arc::new(controller),
             diagnostics: Arc::new(telemetry.clone()),
