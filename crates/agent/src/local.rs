@@ -29,6 +29,11 @@ impl Local for Agent {
         state.registry.checks.values().map(|entry| state.latest(&entry.value)).collect()
     }
 
+    fn check(&self, id: &str) -> Option<Check> {
+        let state = self.0.state.lock();
+        state.registry.checks.get(id).map(|entry| state.latest(&entry.value))
+    }
+
     fn checks_of(&self, service_id: &str) -> Vec<Check> {
         self.0.state.lock().checks_affecting(service_id)
     }

@@ -10,6 +10,7 @@ use tribune_gostyle::json::{self, Unknown};
 use tribune_model::{Error, Result};
 
 use crate::exchange::Exchange;
+use crate::redact;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
 /// An oversized body is read this far past its limit: many clients see no reply until they have
@@ -44,6 +45,14 @@ impl Exchange {
     pub async fn lenient_json<T: DeserializeOwned>(&mut self) -> Result<T> {
         let body = self.bytes(DEFAULT_LIMIT).await?;
         self.decode_leniently(&body)
+    }
+
+    /// As [`Self::lenient_json`], where the body may be left out.
+    pub async fn optional_json<T: DeserializeOwned + Default>(&mut self) -> Result<T> {
+        match self.bytes(DEFAULT_LIMIT).await?.trim_ascii() {
+            b"" | b"null" => Ok(T::default()),
+            body => self.decode_leniently(body),
+        }
     }
 
     pub fn decode_leniently<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T> {
@@ -83,6 +92,10 @@ async fn read(mut body: Incoming, limit: Limit, drained: usize) -> Result<Bytes>
 }
 
 fn decode<T: DeserializeOwned>(body: &[u8], unknown: Unknown) -> Result<T> {
-    json::from_slice(body, unknown)
-        .map_err(|error| Error::Invalid(format!("Request decode failed: {error}")))
+    json::from_slice(body, unknown).map_err(|error| {
+        Error::Invalid(format!(
+            "Request decode failed: {}",
+            redact::decode_error(&error.to_string())
+        ))
+    })
 }

@@ -8,8 +8,9 @@ use http::{HeaderMap, Uri};
 use hyper::body::Incoming;
 use serde::Serialize;
 use tribune_model::{Call, Error, Outcome, Request, Response as Called, Result};
-use tribune_seam::{Caller, Freshness, Local, Token};
+use tribune_seam::{AgentToken, Caller, Freshness, Local, Token};
 
+use crate::audit::Entry;
 use crate::params::Params;
 use crate::response::{self, Format, Handled};
 use crate::{Backend, Inner, Settings};
@@ -26,27 +27,55 @@ pub(crate) struct Exchange {
     /// `None` on a unix socket.
     pub client: Option<IpAddr>,
     pub caller: Caller,
+    /// If not, the caller has the agent's default token, if any.
+    pub has_own_token: bool,
+    /// `None` for a read, or if there is no audit log.
+    pub audit: Option<Arc<Entry>>,
 }
 
 impl Exchange {
     pub fn new(
         api: &Arc<Inner>,
         settings: &Arc<Settings>,
-        operand: String,
-        uri: Uri,
+        uri: &Uri,
         headers: HeaderMap,
         body: Incoming,
         client: Option<IpAddr>,
-    ) -> Result<Self> {
+    ) -> Self {
         let params = Arc::new(Params::parse(uri.query().unwrap_or_default()));
-        refuse_other_tenants(&params, &headers)?;
+        let own = token(&params, &headers).map(|secret| Token(Some(secret.into())));
+        let has_own_token = own.is_some();
         let caller = Caller {
-            token: Token(token(&params, &headers).map(String::from)),
+            token: own.unwrap_or_else(|| api.backend.guard.token(AgentToken::Default)),
             datacenter: params.given("dc").or(params.given("datacenter")).map(String::from),
             freshness: Freshness::Leader,
         };
-        let (api, settings) = (api.clone(), settings.clone());
-        Ok(Self { api, settings, operand, params, headers, body: Some(body), client, caller })
+        Self {
+            api: api.clone(),
+            settings: settings.clone(),
+            operand: String::new(),
+            params,
+            headers,
+            body: Some(body),
+            client,
+            caller,
+            has_own_token,
+            audit: None,
+        }
+    }
+
+    /// Takes a token from the body, unless the URL or the headers gave one.
+    pub async fn adopt_token(&mut self, secret: Option<String>) {
+        if secret.is_some() && !self.has_own_token {
+            (self.caller.token, self.has_own_token) = (Token(secret), true);
+            if let Some(entry) = &self.audit {
+                entry.attribute_to(&self.caller.token).await;
+            }
+        }
+    }
+
+    pub fn refuse_other_tenants(&self) -> Result<()> {
+        refuse_other_tenants(&self.params, &self.headers)
     }
 
     pub fn backend(&self) -> &Backend {
@@ -110,7 +139,7 @@ fn accepts_gzip(encoding: &str) -> bool {
 fn token<'a>(params: &'a Params, headers: &'a HeaderMap) -> Option<&'a str> {
     let bearer = || {
         let (scheme, token) = header(headers, AUTHORIZATION.as_str()).split_once(' ')?;
-        scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+        scheme.eq_ignore_ascii_case("bearer").then_some(token.trim()).filter(|it| !it.is_empty())
     };
     let from_header = Some(header(headers, "x-consul-token")).filter(|token| !token.is_empty());
     params.given("token").or(from_header).or_else(bearer)

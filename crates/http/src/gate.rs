@@ -9,12 +9,13 @@ use http::header::{ALLOW, LOCATION};
 use http::{HeaderValue, Method, Request, StatusCode, Uri};
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
-use tribune_model::Error;
+use tribune_model::{DefaultPolicy, Error};
 
+use crate::audit::Entry;
 use crate::exchange::Exchange;
 use crate::response::{self, Handled, Response};
 use crate::routes::Route;
-use crate::{Inner, Settings};
+use crate::{Inner, Rule, Settings, redact};
 
 pub(crate) async fn answer(
     api: Arc<Inner>,
@@ -22,10 +23,20 @@ pub(crate) async fn answer(
     client: Option<IpAddr>,
 ) -> Response {
     let settings = api.settings.load_full();
-    let mut response =
-        dispatch(&api, &settings, request, client).await.unwrap_or_else(response::error);
+    let (head, body) = request.into_parts();
+    let x = Exchange::new(&api, &settings, &head.uri, head.headers, body, client);
+    let mut response = match settings.audit {
+        Some(_) => Box::pin(audited(x, &head.method, &head.uri)).await,
+        None => dispatch(x, &head.method, &head.uri).await,
+    }
+    .inspect_err(|error| log_failure(&api, &head.method, &head.uri, error))
+    .unwrap_or_else(response::error);
+    let default_policy = match api.backend.guard.default_policy() {
+        Some(DefaultPolicy::Deny) => "deny",
+        Some(DefaultPolicy::Allow) | None => "allow",
+    };
     let headers = response.headers_mut();
-    headers.insert(response::DEFAULT_ACL_POLICY, HeaderValue::from_static("allow"));
+    headers.insert(response::DEFAULT_ACL_POLICY, HeaderValue::from_static(default_policy));
     if settings.translate_wan_addrs {
         headers.insert(response::TRANSLATE_ADDRESSES, HeaderValue::from_static("true"));
     }
@@ -35,55 +46,99 @@ pub(crate) async fn answer(
     response
 }
 
-async fn dispatch(
-    api: &Arc<Inner>,
-    settings: &Arc<Settings>,
-    request: Request<Incoming>,
-    client: Option<IpAddr>,
-) -> Handled {
-    let started = Instant::now();
-    let (head, body) = request.into_parts();
-    let path = decode_path(head.uri.path(), settings)?;
-    if let Some(clean) = clean_path(&path) {
-        return Ok(redirect(&clean, &head.uri));
+async fn audited(mut x: Exchange, method: &Method, uri: &Uri) -> Handled {
+    let (api, client, token) = (x.api.clone(), x.client, x.caller.token.clone());
+    let begin = async || {
+        let entry = Entry::new(&api, client, method, &shown_path(&api, uri, false));
+        entry.attribute_to(&token).await;
+        entry
+    };
+    // Beforehand, since a write may be the end of its own token.
+    let mut entry = if is_read(method) { None } else { Some(begin().await) };
+    x.audit.clone_from(&entry);
+    let handled = dispatch(x, method, uri).await;
+    if let Err(Error::Forbidden(reason)) = &handled {
+        if entry.is_none() {
+            entry = Some(begin().await);
+        }
+        entry.iter().for_each(|entry| entry.refuse(reason));
     }
-    if let Some(reason) = prohibition(settings, &head.method, &path, client) {
-        return Ok(response::text(StatusCode::FORBIDDEN, reason));
+    if let Some(entry) = entry {
+        let status = handled.as_ref().map_or_else(response::status_of, Response::status);
+        entry.finish(&shown_path(&api, uri, status.is_success()), status);
+    }
+    handled
+}
+
+async fn dispatch(mut x: Exchange, method: &Method, uri: &Uri) -> Handled {
+    let (started, api, params) = (Instant::now(), x.api.clone(), x.params.clone());
+    let mut path = decode_path(uri.path(), &x.settings)?;
+    if let Some(clean) = clean_path(&path) {
+        // A redirect would repeat the secret, in a header that proxies log.
+        if !params.has("token") && !redact::is_about_tokens(&clean) {
+            return Ok(redirect(&clean, uri));
+        }
+        if !is_read(method) {
+            return Err(Error::Invalid("The path has an empty, . or .. segment: remove it".into()));
+        }
+        path = clean.into();
+    }
+    if let Some(reason) = prohibition(&x.settings, method, &path, x.client) {
+        return Err(Error::Forbidden(reason));
     }
     let Some((route, operand)) = api.routes.find(&path) else {
-        return Err(Error::NotFound(unknown_path(&path)));
+        return Err(Error::NotFound(unknown_path(&shown_path(&api, uri, false))));
     };
-    let Some(action) = route.action(&head.method) else {
-        return Ok(wrong_method(route, &head.method));
+    let Some(action) = route.action(method) else {
+        return Ok(wrong_method(route, method));
     };
-    let (method, uri) = (head.method, head.uri.clone());
-    let exchange = Exchange::new(
-        api,
-        settings,
-        operand.to_owned(),
-        head.uri.clone(),
-        head.headers,
-        body,
-        client,
-    )?;
-    let params = exchange.params.clone();
-    let handled = (action.handler)(exchange).await;
-    if handled.as_ref().is_ok_and(|response| response.status().is_success()) {
-        for name in params.unheeded() {
+    x.refuse_other_tenants()?;
+    x.operand = operand.to_owned();
+    if let Rule::Needs(resource, access) = action.rule {
+        let name = if resource.has_names() { api.backend.node_name.as_str() } else { "" };
+        x.rights().await?.require(resource, access, name)?;
+    }
+    let handled = (action.handler)(x).await;
+    route.record(action, started.elapsed());
+    if let Ok(response) = &handled {
+        let succeeded = response.status().is_success();
+        for name in params.unheeded().filter(|_| succeeded).map(redact::uuids) {
             api.warnings.once(format!(
                 "a request has a parameter that has no effect: ?{name:.100} in {method} {route}"
             ));
         }
-    }
-    route.record(action, started.elapsed());
-    match &handled {
-        Err(error @ (Error::Failed(_) | Error::NoLeader | Error::Interrupted(_))) => {
-            tracing::error!(%method, path = uri.path(), %error, "request failed");
-        }
-        Err(error) => tracing::debug!(%method, path = uri.path(), %error, "request refused"),
-        Ok(_) => tracing::debug!(%method, path = uri.path(), "request finished"),
+        tracing::debug!(%method, path = shown_path(&api, uri, succeeded), "request finished");
     }
     handled
+}
+
+fn log_failure(api: &Inner, method: &Method, uri: &Uri, error: &Error) {
+    let path = || shown_path(api, uri, false);
+    let text = || redact::stray_tokens(&error.to_string());
+    match error {
+        Error::Failed(_) | Error::NoLeader | Error::Interrupted(_) => {
+            tracing::error!(%method, path = path(), error = %text(), "request failed");
+        }
+        _ => tracing::debug!(%method, path = path(), error = %text(), "request refused"),
+    }
+}
+
+/// The path as it may be logged. Where a secret may have been sent for an ID, only success shows
+/// that it was not.
+fn shown_path(api: &Inner, uri: &Uri, succeeded: bool) -> String {
+    let path = percent_decode_str(uri.path()).decode_utf8_lossy();
+    let path = clean_path(&path).map_or(path, Cow::Owned);
+    let is_doubtful = redact::is_about_tokens(&path) && !succeeded;
+    redact::stray_tokens(&match api.routes.find(&path) {
+        Some((route, _)) if is_doubtful => route.to_string(),
+        Some(_) => path.into_owned(),
+        None if is_doubtful => "/v1/acl/*".into(),
+        None => redact::uuids(&path),
+    })
+}
+
+fn is_read(method: &Method) -> bool {
+    matches!(*method, Method::GET | Method::HEAD | Method::OPTIONS)
 }
 
 fn decode_path<'a>(path: &'a str, settings: &Settings) -> Result<Cow<'a, str>, Error> {
@@ -140,9 +195,8 @@ fn prohibition(
             "Endpoint is blocked by agent configuration: see http_config.block_endpoints".into(),
         );
     }
-    let is_read = matches!(*method, Method::GET | Method::HEAD | Method::OPTIONS);
     let networks = &settings.allow_write_from;
-    if is_read || networks.is_empty() {
+    if is_read(method) || networks.is_empty() {
         return None;
     }
     match client {

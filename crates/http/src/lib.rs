@@ -2,7 +2,9 @@
 //!
 //! A connection from `listen` carries requests through the `gate` to one of the `routes`. Its
 //! handler, under `endpoints`, gets an `exchange`, asks the seam, and answers with a `response`.
+//! Each route states who checks the caller's `rights`, and `audit` records what came of it.
 
+mod audit;
 mod body;
 mod connection;
 mod endpoints;
@@ -12,7 +14,9 @@ mod gate;
 mod listen;
 mod params;
 mod read;
+mod redact;
 mod response;
+mod rights;
 mod routes;
 mod views;
 mod warnings;
@@ -25,7 +29,10 @@ use http::HeaderMap;
 use ipnet::IpNet;
 use tribune_seam::{Cluster, Control, Diagnostics, Guard, Local, Peers, Snapshots};
 
+pub use audit::AuditLog;
 pub use listen::Listener;
+pub use rights::Rule;
+pub use routes::{Endpoint, endpoints};
 
 /// What answers the requests.
 pub struct Backend {
@@ -63,6 +70,9 @@ pub struct Settings {
     pub max_header_size: usize,
     pub max_value_size: usize,
     pub max_txn_size: usize,
+    /// Only to report: the guard applies it.
+    pub acl_down_policy: &'static str,
+    pub audit: Option<AuditLog>,
 }
 
 /// The API. Clones share their settings and limits, so one can serve each listener.
@@ -91,5 +101,12 @@ impl Api {
     /// Applies to every request and connection that arrives from now on.
     pub fn reload(&self, settings: Settings) {
         self.0.settings.store(Arc::new(settings));
+    }
+
+    /// Waits until the audit log has every request that has ended.
+    pub async fn flush_audit_log(&self) {
+        if let Some(log) = &self.0.settings.load_full().audit {
+            log.flush().await;
+        }
     }
 }

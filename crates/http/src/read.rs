@@ -51,10 +51,10 @@ impl Exchange {
     }
 
     /// A 404 that still has the index, so that the caller can wait for what is missing.
-    pub fn absent(&self, reply: &Reply, reason: &'static str) -> Response {
+    pub fn absent(&self, reply: &Reply, reason: &str) -> Response {
         let response = match reason {
             "" => response::status(StatusCode::NOT_FOUND),
-            _ => response::text(StatusCode::NOT_FOUND, reason),
+            _ => response::text(StatusCode::NOT_FOUND, reason.to_owned()),
         };
         self.with_origin(response, reply)
     }
@@ -81,7 +81,7 @@ impl Exchange {
             headers.insert(response::CACHE, word(if reply.reused { "HIT" } else { "MISS" }));
             headers.extend(reply.reused.then(|| (AGE, reply.last_contact.as_secs().into())));
         }
-        response
+        response::filtered(response, reply.filtered)
     }
 
     /// Lets a catalog or health read that does not say otherwise be as stale as the config allows.

@@ -15,6 +15,8 @@ use serde::Serialize;
 use serde_json::ser::{PrettyFormatter, Serializer};
 use tribune_model::{Error, Result};
 
+use crate::redact;
+
 pub(crate) type Response = http::Response<Either<Full<Bytes>, UnsyncBoxBody<Bytes, io::Error>>>;
 pub(crate) type Handled = Result<Response>;
 
@@ -29,6 +31,7 @@ pub(crate) const REASON: HeaderName = HeaderName::from_static("x-consul-reason")
 pub(crate) const CACHE: HeaderName = HeaderName::from_static("x-cache");
 pub(crate) const DEFAULT_ACL_POLICY: HeaderName =
     HeaderName::from_static("x-consul-default-acl-policy");
+const FILTERED: HeaderName = HeaderName::from_static("x-consul-results-filtered-by-acls");
 pub(crate) const TRANSLATE_ADDRESSES: HeaderName =
     HeaderName::from_static("x-consul-translate-addresses");
 
@@ -130,8 +133,19 @@ pub(crate) fn with_status(mut response: Response, status: StatusCode) -> Respons
     response
 }
 
+pub(crate) fn filtered(mut response: Response, is_filtered: bool) -> Response {
+    if is_filtered {
+        response.headers_mut().insert(FILTERED, HeaderValue::from_static("true"));
+    }
+    response
+}
+
 pub(crate) fn error(error: Error) -> Response {
-    let status = match error {
+    text(status_of(&error), redact::stray_tokens(&error.to_string()))
+}
+
+pub(crate) fn status_of(error: &Error) -> StatusCode {
+    match error {
         Error::Invalid(_) => StatusCode::BAD_REQUEST,
         Error::AclDisabled => StatusCode::UNAUTHORIZED,
         Error::Forbidden(_) => StatusCode::FORBIDDEN,
@@ -143,6 +157,5 @@ pub(crate) fn error(error: Error) -> Response {
         | Error::NoLeader
         | Error::Interrupted(_)
         | Error::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
-    };
-    text(status, error.to_string())
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 use tribune_model::{
-    Answer, Index, Locality, Meta, NoProxy, Node, Placement, PreparedQuery, Service,
+    AclRecord, Answer, Index, Locality, Meta, NoProxy, Node, Placement, PreparedQuery, Service,
     ServiceAddress, ServiceConnect, ServicePort, Weights,
 };
 
@@ -17,6 +17,8 @@ pub(crate) enum Shape {
     ServicesById,
     /// One prepared query, under `Query`.
     Explained,
+    /// One ACL record, whole, instead of a list of summaries.
+    OneRecord,
 }
 
 pub(crate) struct Shown<'a>(pub &'a Answer, pub Shape);
@@ -51,10 +53,40 @@ impl Serialize for Shown<'_> {
             (Answer::Sessions(sessions), _) => sessions.serialize(out),
             (Answer::QueryResult(result), _) => result.serialize(out),
             (Answer::Coordinates(coordinates), _) => coordinates.serialize(out),
-            (Answer::Grants(grants), _) => grants.serialize(out),
-            (Answer::Acl(records), _) => records.serialize(out),
             (Answer::CaRoots(roots), _) => roots.serialize(out),
+            (Answer::Acl(records), Shape::OneRecord) => records.first().map(Whole).serialize(out),
+            (Answer::Acl(records), _) => out.collect_seq(records.iter().map(Summary)),
+            (Answer::Grants(grants), _) => grants.as_ref().map(|it| &it.token).serialize(out),
         }
+    }
+}
+
+pub(crate) struct Whole<'a>(pub &'a AclRecord);
+
+impl Serialize for Whole<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            AclRecord::Token(token) => token.serialize(out),
+            AclRecord::Policy(policy) => policy.serialize(out),
+            AclRecord::Role(role) => role.serialize(out),
+            AclRecord::AuthMethod(method) => method.serialize(out),
+            AclRecord::BindingRule(rule) => rule.serialize(out),
+        }
+    }
+}
+
+/// An entry of a list: a policy without its rules, or an auth method without its config.
+struct Summary<'a>(&'a AclRecord);
+
+impl Serialize for Summary<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let left_out = match self.0 {
+            AclRecord::Policy(_) => "Rules",
+            AclRecord::AuthMethod(_) => "Config",
+            _ => return Whole(self.0).serialize(out),
+        };
+        let whole = json!(Whole(self.0));
+        out.collect_map(whole.as_object().into_iter().flatten().filter(|(key, _)| *key != left_out))
     }
 }
 

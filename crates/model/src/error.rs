@@ -43,6 +43,25 @@ impl Error {
         matches!(self, Self::NoLeader | Self::Interrupted(_))
     }
 
+    pub fn unknown_service(id: &str) -> Self {
+        Self::NotFound(format!(
+            "Unknown service ID {id:?}. Ensure that the service ID is passed, not the service name."
+        ))
+    }
+
+    pub fn unknown_check(id: &str) -> Self {
+        Self::NotFound(format!(
+            "Unknown check ID {id:?}. Ensure that the check ID is passed, not the check name."
+        ))
+    }
+
+    pub fn no_service_for_check(id: &str) -> Self {
+        Self::Rejected(format!(
+            "ServiceID {id:?} does not exist: register the service first, and give its ID, not its \
+             name"
+        ))
+    }
+
     /// For a result of the wrong kind, which only a server of another version could give.
     pub fn unexpected() -> Self {
         Self::Failed("The server gave a result of the wrong kind".into())

@@ -17,6 +17,7 @@ pub trait Local: Send + Sync {
     fn services(&self) -> Vec<Arc<Service>>;
     fn service(&self, id: &str) -> Option<Arc<Service>>;
     fn checks(&self) -> Vec<Check>;
+    fn check(&self, id: &str) -> Option<Check>;
     /// The checks that decide a service's health: its own, and the node's.
     fn checks_of(&self, service_id: &str) -> Vec<Check>;
     /// Ticks whenever a service is added, changed or removed.

@@ -15,6 +15,7 @@ use crate::wait::DEADLINE;
 pub struct Http {
     addr: SocketAddr,
     client: ureq::Agent,
+    token: Option<String>,
 }
 
 impl Http {
@@ -31,21 +32,27 @@ impl Http {
             .timeout_recv_response(Some(DEADLINE))
             .timeout_recv_body(Some(DEADLINE))
             .build();
-        Self { addr, client: config.into() }
+        Self { addr, client: config.into(), token: None }
+    }
+
+    /// A client that sends this ACL token with every request.
+    pub fn with_token(&self, secret: &str) -> Self {
+        Self { token: Some(secret.into()), ..self.clone() }
     }
 
     /// Spaces, quotes and angle brackets in `path` are escaped, so filters can be written as is.
     pub fn request(&self, method: &str, path: &str) -> Request {
         let escapes = [(' ', "%20"), ('"', "%22"), ('<', "%3C"), ('>', "%3E"), ('`', "%60")];
         let escaped = escapes.iter().fold(path.to_owned(), |s, (from, to)| s.replace(*from, to));
-        Request {
+        let request = Request {
             client: self.client.clone(),
             title: format!("{method} {path}"),
             head: http::Request::builder()
                 .method(method)
                 .uri(format!("http://{}{escaped}", self.addr)),
             body: Vec::new(),
-        }
+        };
+        self.token.iter().fold(request, |request, token| request.header("X-Consul-Token", token))
     }
 
     #[track_caller]

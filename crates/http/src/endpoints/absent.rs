@@ -1,14 +1,9 @@
 //! Consul's endpoints that tribune does not have. Each says so, instead of looking like a typo.
 
-use http::StatusCode;
 use tribune_model::Error;
 
 use crate::exchange::Exchange;
-use crate::response::{self, Handled};
-
-pub async fn acls(_: Exchange) -> Handled {
-    Ok(response::text(StatusCode::UNAUTHORIZED, "ACL support disabled"))
-}
+use crate::response::Handled;
 
 pub async fn mesh(_: Exchange) -> Handled {
     lacks("the service mesh")

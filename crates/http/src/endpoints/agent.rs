@@ -3,7 +3,7 @@
 use futures_util::StreamExt;
 use http::StatusCode;
 use serde_json::json;
-use tribune_model::{Error, Result, VERSION};
+use tribune_model::{Access, Error, Resource, Result, VERSION};
 
 use crate::exchange::Exchange;
 use crate::response::{self, Handled, Payload};
@@ -46,9 +46,16 @@ pub async fn leave(x: Exchange) -> Handled {
 }
 
 pub async fn monitor(x: Exchange) -> Handled {
+    let (mut rights, node) = (x.rights().await?, x.backend().node_name.clone());
+    rights.require(Resource::Agent, Access::Read, &node)?;
+    let revoked = async move {
+        while rights.renew().await.is_ok()
+            && rights.require(Resource::Agent, Access::Read, &node).is_ok()
+        {}
+    };
     let level = x.params.given("loglevel").unwrap_or("info");
     let lines = x.backend().diagnostics.monitor(level, x.params.switch("logjson")?)?;
-    Ok(response::stream(response::TEXT, lines.map(|line| Ok(line.into()))))
+    Ok(response::stream(response::TEXT, lines.take_until(revoked).map(|line| Ok(line.into()))))
 }
 
 pub async fn metrics(x: Exchange) -> Handled {

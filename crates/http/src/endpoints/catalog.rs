@@ -95,7 +95,9 @@ struct WriteRequest {
 
 pub async fn register(mut x: Exchange) -> Handled {
     let body: RegisterBody = x.strict_json().await?;
-    adopt_caller(&mut x, body.datacenter, [body.token, body.write_request.token]);
+    adopt_caller(&mut x, body.datacenter, [body.token, body.write_request.token]).await;
+    x.audit_subject("node", &body.node);
+    body.service.iter().for_each(|service| x.audit_subject("service", &service.name));
     let node = Node {
         id: body.id,
         name: body.node,
@@ -118,12 +120,15 @@ pub async fn register(mut x: Exchange) -> Handled {
 
 pub async fn deregister(mut x: Exchange) -> Handled {
     let body: DeregisterBody = x.strict_json().await?;
-    adopt_caller(&mut x, body.datacenter, [body.token, body.write_request.token]);
+    adopt_caller(&mut x, body.datacenter, [body.token, body.write_request.token]).await;
+    x.audit_subject("node", &body.node);
     let node = NodeName::new(&body.node);
     // As in Consul, a service is all that goes when both are named; its checks go with it.
     let request = if !body.service_id.is_empty() {
+        x.audit_subject("service", &body.service_id);
         Request::DeregisterService { node, id: body.service_id }
     } else if !body.check_id.is_empty() {
+        x.audit_subject("check", &body.check_id);
         Request::DeregisterCheck { node, id: body.check_id }
     } else {
         Request::DeregisterNode(node)
@@ -133,8 +138,8 @@ pub async fn deregister(mut x: Exchange) -> Handled {
 }
 
 /// Takes from the body what the URL and the headers left out.
-fn adopt_caller(x: &mut Exchange, datacenter: String, tokens: [String; 2]) {
+async fn adopt_caller(x: &mut Exchange, datacenter: String, tokens: [String; 2]) {
     let caller = &mut x.caller;
     caller.datacenter = caller.datacenter.take().or(Some(datacenter).filter(|dc| !dc.is_empty()));
-    caller.token.0 = caller.token.0.take().or(tokens.into_iter().find(|token| !token.is_empty()));
+    x.adopt_token(tokens.into_iter().find(|token| !token.is_empty())).await;
 }

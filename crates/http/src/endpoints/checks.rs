@@ -5,24 +5,33 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use tribune_model::{CheckDefinition, Error, Status, compile_filter};
 
+use super::ownership::{admit_check, may_change_check, owner_of};
 use crate::exchange::Exchange;
 use crate::response::{self, Handled};
 
 pub async fn list(x: Exchange) -> Handled {
     let filter = compile_filter(x.params.text("filter"))?;
-    let checks = x.local().checks();
-    let wanted = checks.iter().filter(|check| filter.matches(*check));
-    x.json(&wanted.map(|check| (&check.id, check)).collect::<BTreeMap<_, _>>())
+    let rights = x.rights().await?;
+    let (sieve, checks) = (rights.sieve(), x.local().checks());
+    let wanted = checks.iter().filter(|check| {
+        let (resource, name) = owner_of(check);
+        sieve.shows(resource, name) && filter.matches(*check)
+    });
+    let by_id: BTreeMap<_, _> = wanted.map(|check| (&check.id, check)).collect();
+    Ok(sieve.label(x.json(&by_id)?))
 }
 
 pub async fn register(mut x: Exchange) -> Handled {
-    let spec = x.strict_json::<CheckDefinition>().await?.resolve()?;
+    let mut spec = x.strict_json::<CheckDefinition>().await?.resolve()?;
+    admit_check(&mut x, &mut spec).await?;
     x.local().register_check(spec).await?;
     Ok(response::done())
 }
 
 pub async fn deregister(x: Exchange) -> Handled {
-    x.local().deregister_check(x.name("check ID")?, &x.caller.token).await?;
+    let id = x.name("check ID")?;
+    may_change_check(&x, id).await?;
+    x.local().deregister_check(id, &x.caller.token).await?;
     Ok(response::done())
 }
 
@@ -55,6 +64,8 @@ pub async fn update(mut x: Exchange) -> Handled {
 }
 
 async fn report(x: &Exchange, status: Status, output: String) -> Handled {
-    x.local().update_check(x.name("check ID")?, status, output).await?;
+    let id = x.name("check ID")?;
+    may_change_check(x, id).await?;
+    x.local().update_check(id, status, output).await?;
     Ok(response::done())
 }

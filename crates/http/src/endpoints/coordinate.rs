@@ -47,7 +47,8 @@ pub async fn datacenters(mut x: Exchange) -> Handled {
     let coordinates: Vec<_> = (all.iter().filter(|known| servers.contains(&known.node)))
         .map(|known| json!({"Node": format!("{}.{datacenter}", known.node), "Segment": "", "Coord": known.coord}))
         .collect();
-    x.json(&json!([{"Datacenter": datacenter, "AreaID": "wan", "Coordinates": coordinates}]))
+    let areas = json!([{"Datacenter": datacenter, "AreaID": "wan", "Coordinates": coordinates}]);
+    Ok(response::filtered(x.json(&areas)?, reply.filtered))
 }
 
 pub async fn update(mut x: Exchange) -> Handled {

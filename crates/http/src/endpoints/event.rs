@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use tokio::time::{Instant, timeout_at};
-use tribune_model::{Index, UserEvent};
+use tokio::time::Instant;
+use tribune_model::{Access, Index, Resource, UserEvent};
 
 use crate::body::DEFAULT_LIMIT;
 use crate::exchange::Exchange;
@@ -11,8 +11,9 @@ use crate::response::{self, Handled};
 
 pub async fn fire(mut x: Exchange) -> Handled {
     x.require_own_datacenter()?;
+    x.rights().await?.require(Resource::Event, Access::Write, x.name("event name")?)?;
     let event = UserEvent {
-        name: x.name("event name")?.into(),
+        name: x.operand.clone(),
         node_filter: x.params.text("node").into(),
         service_filter: x.params.text("service").into(),
         tag_filter: x.params.text("tag").into(),
@@ -26,16 +27,20 @@ pub async fn list(x: Exchange) -> Handled {
     let (seen, deadline) = (x.seen_index()?, Instant::now() + x.wait()?);
     let name = x.params.given("name");
     let mut recent = x.local().events();
+    let mut rights = x.rights().await?;
     loop {
-        let mut events = recent.borrow_and_update().clone();
-        events.retain(|event| name.is_none_or(|name| event.name == name));
-        let index = index_of(&events);
-        if index == seen
-            && let Ok(Ok(())) = timeout_at(deadline, recent.changed()).await
-        {
+        let (index, response) = {
+            let (sieve, mut events) = (rights.sieve(), recent.borrow_and_update().clone());
+            events.retain(|event| {
+                sieve.shows(Resource::Event, &event.name)
+                    && name.is_none_or(|name| event.name == name)
+            });
+            (index_of(&events), x.json(&events).map(|response| sieve.label(response)))
+        };
+        if index == seen && rights.outwait(&mut recent, deadline).await? {
             continue;
         }
-        let mut response = x.json(&events)?;
+        let mut response = response?;
         response.headers_mut().insert(response::INDEX, index.into());
         return Ok(response);
     }

@@ -1,7 +1,7 @@
 //! The datacenter's agents, and the keys with which they gossip.
 
 use serde::Deserialize;
-use tribune_model::{Error, Member, Result, compile_filter};
+use tribune_model::{Error, Member, Resource, Result, compile_filter};
 use tribune_seam::KeyOperation;
 
 use crate::exchange::Exchange;
@@ -15,12 +15,14 @@ pub async fn list(x: Exchange) -> Handled {
         return Err(Error::Invalid(reason.into()));
     }
     let filter = compile_filter(x.params.text("filter"))?;
-    let mut members = x.backend().peers.members();
+    let rights = x.rights().await?;
+    let (sieve, mut members) = (rights.sieve(), x.backend().peers.members());
+    members.retain(|member| sieve.shows(Resource::Node, &member.name));
     if x.params.given("wan").is_some() && x.params.switch("wan")? {
         members = wan_pool(members, &x.backend().datacenter);
     }
     members.retain(|member| filter.matches(member));
-    x.json(&members)
+    Ok(sieve.label(x.json(&members)?))
 }
 
 /// With one datacenter, the WAN pool is its own servers.

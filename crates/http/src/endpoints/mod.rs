@@ -1,6 +1,7 @@
 //! The handlers, one file for each family of paths.
 
 pub mod absent;
+pub mod acl;
 pub mod agent;
 pub mod autopilot;
 pub mod catalog;
@@ -12,6 +13,7 @@ pub mod host;
 pub mod kv;
 pub mod members;
 pub mod operator;
+mod ownership;
 pub mod query;
 pub mod services;
 pub mod session;

@@ -6,38 +6,43 @@ use std::sync::Arc;
 use http::{HeaderValue, StatusCode};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 use tribune_model::{
-    Check, Error, Result, Service, ServiceDefinition, ServiceName, Status, compile_filter,
+    Access, Check, Error, Resource, Result, Service, ServiceDefinition, ServiceName, Status,
+    compile_filter,
 };
 use tribune_seam::ExistingChecks;
 
 use super::agent::maintenance_reason;
+use super::ownership::{admit_service, may_change_service, owner_of};
 use crate::exchange::Exchange;
 use crate::response::{self, Handled};
+use crate::rights::Sieve;
 use crate::views::LocalService;
 
 const HASH_BYTES: usize = 8;
 
 pub async fn list(x: Exchange) -> Handled {
     let filter = compile_filter::<Service>(x.params.text("filter"))?;
-    let services = x.local().services();
-    let by_id: BTreeMap<_, _> = (services.iter().filter(|service| filter.matches(service)))
+    let rights = x.rights().await?;
+    let (sieve, services) = (rights.sieve(), x.local().services());
+    let by_id: BTreeMap<_, _> = (services.iter())
+        .filter(|service| sieve.shows(Resource::Service, &service.name) && filter.matches(service))
         .map(|service| (&service.id, LocalService::new(service, &x.backend().datacenter)))
         .collect();
-    x.json(&by_id)
+    Ok(sieve.label(x.json(&by_id)?))
 }
 
 /// Blocks while the service still has the `?hash` that the caller knows.
 pub async fn get(x: Exchange) -> Handled {
     let deadline = Instant::now() + x.wait()?;
     let mut changes = x.local().service_changes();
+    let mut rights = x.rights().await?;
     loop {
         let service = find(&x)?;
+        rights.require(Resource::Service, Access::Read, &service.name)?;
         let hash = content_hash(&service);
-        if hash == x.params.text("hash")
-            && let Ok(Ok(())) = timeout_at(deadline, changes.changed()).await
-        {
+        if hash == x.params.text("hash") && rights.outwait(&mut changes, deadline).await? {
             continue;
         }
         let mut shown = LocalService::new(&service, &x.backend().datacenter);
@@ -64,20 +69,23 @@ fn content_hash(service: &Service) -> String {
 pub async fn register(mut x: Exchange) -> Handled {
     let replace = x.params.switch("replace-existing-checks")?;
     let existing = if replace { ExistingChecks::Replace } else { ExistingChecks::Keep };
-    let spec = x.strict_json::<ServiceDefinition>().await?.resolve()?;
+    let mut spec = x.strict_json::<ServiceDefinition>().await?.resolve()?;
+    admit_service(&mut x, &mut spec).await?;
     x.local().register_service(spec, existing).await?;
     Ok(response::done())
 }
 
 pub async fn deregister(x: Exchange) -> Handled {
-    x.local().deregister_service(x.name("service ID")?, &x.caller.token).await?;
+    let id = x.name("service ID")?;
+    may_change_service(&x, id).await?;
+    x.local().deregister_service(id, &x.caller.token).await?;
     Ok(response::done())
 }
 
 pub async fn maintenance(x: Exchange) -> Handled {
-    x.local()
-        .set_maintenance(Some(x.name("service ID")?), maintenance_reason(&x)?, &x.caller.token)
-        .await?;
+    let (id, reason) = (x.name("service ID")?, maintenance_reason(&x)?);
+    may_change_service(&x, id).await?;
+    x.local().set_maintenance(Some(id), reason, &x.caller.token).await?;
     Ok(response::done())
 }
 
@@ -108,31 +116,42 @@ impl From<Verdict> for &str {
 
 pub async fn health_by_id(x: Exchange) -> Handled {
     let id = x.name("service ID")?;
+    let rights = x.rights().await?;
     let service = x.local().service(id);
     let service = service.ok_or_else(|| Error::NotFound(format!("ServiceId {id} not found")))?;
-    let health = health_of(&x, &service);
-    report(&x, health.aggregated_status, &health)
+    rights.require(Resource::Service, Access::Read, &service.name)?;
+    let sieve = rights.sieve();
+    let health = health_of(&x, &service, &sieve);
+    Ok(sieve.label(report(&x, health.aggregated_status, &health)?))
 }
 
 pub async fn health_by_name(x: Exchange) -> Handled {
     let name = x.name("service name")?;
+    let rights = x.rights().await?;
+    rights.require(Resource::Service, Access::Read, name)?;
+    let sieve = rights.sieve();
     let (key, services) = (ServiceName::new(name), x.local().services());
     let named = services.iter().filter(|service| service.key() == key);
-    let all: Vec<_> = named.map(|service| health_of(&x, service)).collect();
+    let all: Vec<_> = named.map(|service| health_of(&x, service, &sieve)).collect();
     match all.iter().map(|health| health.aggregated_status).max() {
-        Some(worst) => report(&x, worst, &all),
+        Some(worst) => Ok(sieve.label(report(&x, worst, &all)?)),
         None if wants_text(&x) => Err(Error::NotFound(format!("ServiceName {name} Not Found"))),
         None => Ok(response::with_status(x.json(&all)?, StatusCode::NOT_FOUND)),
     }
 }
 
-fn health_of<'a>(x: &'a Exchange, service: &'a Service) -> Health<'a> {
-    let checks = x.local().checks_of(&service.id);
+/// The node's checks count for every caller, though not every caller may see them.
+fn health_of<'a>(x: &'a Exchange, service: &'a Service, sieve: &Sieve) -> Health<'a> {
+    let mut checks = x.local().checks_of(&service.id);
     let aggregated_status = if checks.iter().any(Check::is_maintenance) {
         Verdict::Maintenance
     } else {
         Verdict::Checked(Status::worst(checks.iter().map(|check| check.status)))
     };
+    checks.retain(|check| {
+        let (resource, name) = owner_of(check);
+        sieve.shows(resource, name)
+    });
     Health {
         aggregated_status,
         service: LocalService::new(service, &x.backend().datacenter),

@@ -10,7 +10,6 @@ use tribune_model::{
     Query, Request, Response, Session, SessionBehavior, SessionCheck, SessionScope,
 };
 
-use crate::body::DEFAULT_LIMIT;
 use crate::exchange::Exchange;
 use crate::response::Handled;
 
@@ -60,11 +59,7 @@ impl CreateBody {
 }
 
 pub async fn create(mut x: Exchange) -> Handled {
-    let body = x.bytes(DEFAULT_LIMIT).await?;
-    let body = match body.trim_ascii() {
-        b"" | b"null" => CreateBody::default(),
-        json => x.decode_leniently(json)?,
-    };
+    let body: CreateBody = x.optional_json().await?;
     let session = body.into_session(&x.backend().node_name);
     match x.write(Request::CreateSession(Box::new(session))).await? {
         Outcome::Created(id) => x.json(&json!({"ID": id})),

@@ -39,6 +39,7 @@ pub async fn apply(mut x: Exchange) -> Handled {
     let body = x.bytes(limit).await?;
     let ops = operations(x.decode_leniently(&body)?, x.settings.max_value_size)?;
     if ops.iter().any(TxnOp::is_write) {
+        ops.iter().filter(|op| op.is_write()).for_each(|op| audit(&x, op));
         let Outcome::Txn(outcome) = x.write(Request::Txn(ops)).await? else {
             return Err(Error::unexpected());
         };
@@ -90,7 +91,23 @@ fn operations(given: Vec<Operation>, max_value_size: usize) -> Result<Vec<TxnOp>
     given.into_iter().enumerate().map(convert).collect()
 }
 
+fn audit(x: &Exchange, op: &TxnOp) {
+    match op {
+        TxnOp::Kv(op) => x.audit_subject("key", &op.key),
+        TxnOp::Node(op) => x.audit_subject("node", &op.node.name),
+        TxnOp::Service(op) => x.audit_subject("service", &op.service.id),
+        TxnOp::Check(op) => x.audit_subject("check", &op.check.id),
+        TxnOp::Session(op) => x.audit_subject("session", &op.session.id),
+    }
+}
+
 fn report(x: &Exchange, outcome: TxnOutcome) -> Handled {
+    // A transaction is refused as it fails in any other way, with a 409.
+    if let (Some(entry), Err(errors)) = (&x.audit, &outcome)
+        && let Some(refusal) = errors.iter().find(|it| it.what.starts_with("Permission denied"))
+    {
+        entry.refuse(&refusal.what);
+    }
     let (status, report) = match outcome {
         Ok(results) => (
             StatusCode::OK,

@@ -29,6 +29,16 @@ pub enum DownPolicy {
     ExtendCache,
 }
 
+impl DownPolicy {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Deny => "deny",
+            Self::ExtendCache => "extend-cache",
+        }
+    }
+}
+
 /// `acl.tokens`. None is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct AgentTokens {

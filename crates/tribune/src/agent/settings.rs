@@ -201,5 +201,7 @@ pub fn http(config: &Config) -> Result<tribune_http::Settings> {
         max_header_size: limits.max_header_bytes,
         max_value_size: limits.kv_max_value_size,
         max_txn_size: limits.txn_max_req_len,
+        acl_down_policy: config.acl.enforcement.as_ref().map_or("", |it| it.down_policy.as_str()),
+        audit: None,
     })
 }

@@ -1,0 +1,94 @@
+//! Who may see and change this agent's services and checks.
+//!
+//! A check is its service's, or else the node's. Replacing something takes the right to write it.
+//! What does not exist is refused here, and not left to the agent, since it might exist by then.
+
+use tribune_model::Access::Write;
+use tribune_model::{
+    Check, CheckSpec, Error, NODE_MAINTENANCE_CHECK, Resource, Result, SERVICE_MAINTENANCE_PREFIX,
+    Secret, ServiceSpec,
+};
+use tribune_seam::Token;
+
+use crate::exchange::Exchange;
+use crate::rights::Rights;
+
+pub fn owner_of(check: &Check) -> (Resource, &str) {
+    match check.service_id.as_str() {
+        "" => (Resource::Node, &check.node),
+        _ => (Resource::Service, &check.service_name),
+    }
+}
+
+pub async fn may_change_service(x: &Exchange, id: &str) -> Result<()> {
+    let Some(principal) = x.rights().await?.principal else { return Ok(()) };
+    let service = x.local().service(id).ok_or_else(|| Error::unknown_service(id))?;
+    principal.require(Resource::Service, Write, &service.name)
+}
+
+pub async fn may_change_check(x: &Exchange, id: &str) -> Result<()> {
+    let Some(principal) = x.rights().await?.principal else { return Ok(()) };
+    let check = x.local().check(id).ok_or_else(|| Error::unknown_check(id))?;
+    let (resource, name) = owner_of(&check);
+    principal.require(resource, Write, name)
+}
+
+/// Checks the registration, and gives it the token with which it will be kept in the catalog.
+pub async fn admit_service(x: &mut Exchange, spec: &mut ServiceSpec) -> Result<()> {
+    x.audit_subject("service", &spec.service.id);
+    let registrars = registrars(x, &mut spec.token).await?;
+    for rights in registrars.iter().filter(|rights| rights.principal.is_some()) {
+        rights.require(Resource::Service, Write, &spec.service.name)?;
+        if let Some(replaced) = x.local().service(&spec.service.id) {
+            rights.require(Resource::Service, Write, &replaced.name)?;
+        }
+        spec.checks.iter().try_for_each(|check| may_take_id(x, rights, &check.id))?;
+    }
+    Ok(())
+}
+
+/// As [`admit_service`], for a check on its own.
+pub async fn admit_check(x: &mut Exchange, spec: &mut CheckSpec) -> Result<()> {
+    x.audit_subject("check", &spec.id);
+    let registrars = registrars(x, &mut spec.token).await?;
+    for rights in registrars.iter().filter(|rights| rights.principal.is_some()) {
+        match spec.service_id.as_str() {
+            "" => rights.require(Resource::Node, Write, &x.backend().node_name)?,
+            id => {
+                let service =
+                    x.local().service(id).ok_or_else(|| Error::no_service_for_check(id))?;
+                rights.require(Resource::Service, Write, &service.name)?;
+            }
+        }
+        may_take_id(x, rights, &spec.id)?;
+    }
+    Ok(())
+}
+
+/// The caller, and the body's token if that is another, which would otherwise fail only later and
+/// out of sight. A body without a token gets the caller's.
+async fn registrars(x: &mut Exchange, in_body: &mut Option<Secret>) -> Result<Vec<Rights>> {
+    let named = Token(in_body.clone().map(|secret| secret.0));
+    x.adopt_token(named.0.clone()).await;
+    let mut registrars = vec![x.rights().await?];
+    if named.0.is_none() {
+        *in_body = x.caller.token.0.clone().map(Secret);
+    } else if named != x.caller.token {
+        registrars.push(x.rights_of(named).await?);
+    }
+    Ok(registrars)
+}
+
+fn may_take_id(x: &Exchange, rights: &Rights, id: &str) -> Result<()> {
+    if let Some(replaced) = x.local().check(id) {
+        let (resource, name) = owner_of(&replaced);
+        rights.require(resource, Write, name)?;
+    }
+    // Holding a maintenance check's ID would keep its owner from starting maintenance.
+    if id == NODE_MAINTENANCE_CHECK {
+        return rights.require(Resource::Node, Write, &x.backend().node_name);
+    }
+    let maintained =
+        id.strip_prefix(SERVICE_MAINTENANCE_PREFIX).and_then(|id| x.local().service(id));
+    maintained.map_or(Ok(()), |service| rights.require(Resource::Service, Write, &service.name))
+}
