@@ -8,7 +8,7 @@ use openraft::{ChangeMembers, ServerState};
 use tokio::sync::Mutex;
 
 use crate::timing::Timing;
-use crate::types::{Membership, Raft};
+use crate::types::{Membership, Raft, look};
 use crate::{Consensus, Error, Member, Peer, RaftId};
 
 type Change = ChangeMembers<RaftId, Peer>;
@@ -75,12 +75,12 @@ impl Consensus {
     /// Waits out, or finishes, a change that its caller gave up on.
     async fn settled_membership(&self) -> Result<Membership, Error> {
         loop {
-            let read = self.0.raft.with_raft_state(|state| {
+            let read = look(&self.0.raft, |state| {
                 let members = &state.membership_state;
                 let is_committed = members.committed().log_id() == members.effective().log_id();
                 is_committed.then(|| members.effective().membership().clone())
             });
-            match read.await.map_err(|_| Error::gone())? {
+            match read.await.ok_or_else(Error::gone)? {
                 Some(membership) if is_joint(&membership) => self.enact(finish()).await?,
                 Some(membership) => return Ok(membership),
                 None => self.breathe().await?,
@@ -155,9 +155,8 @@ impl Consensus {
     }
 
     pub(crate) async fn membership(&self) -> Result<Membership, Error> {
-        let read =
-            self.0.raft.with_raft_state(|it| it.membership_state.effective().membership().clone());
-        read.await.map_err(|_| Error::gone())
+        let read = look(&self.0.raft, |it| it.membership_state.effective().membership().clone());
+        read.await.ok_or_else(Error::gone)
     }
 }
 

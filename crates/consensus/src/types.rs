@@ -81,3 +81,14 @@ impl<T: Send + 'static> Responder<Types, T> for Reply<T> {
         let _ = self.proposer.send(result);
     }
 }
+
+/// Looks at Raft's state; `None` if it has stopped. openraft's `with_raft_state` does the same, but
+/// logs an error whenever its caller has stopped waiting.
+pub(crate) async fn look<T: Send + 'static>(
+    raft: &Raft,
+    at: impl FnOnce(&openraft::RaftState<Types>) -> T + Send + 'static,
+) -> Option<T> {
+    let (sender, seen) = oneshot::channel();
+    raft.external_request(|state| drop(sender.send(at(state)))).await.ok()?;
+    seen.await.ok()
+}

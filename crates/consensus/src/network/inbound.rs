@@ -19,7 +19,7 @@ use super::wire::{
 use super::{Local, Stream, pipeline, snapshot};
 use crate::leadership::Contact;
 use crate::storage::{BATCH_BYTES, Home};
-use crate::types::{Append, LogId, Raft, Vote};
+use crate::types::{Append, LogId, Raft, Vote, look};
 use crate::{MAX_COMMAND_BYTES, RaftId};
 
 const HELLO_LIMIT: Duration = Duration::from_secs(10);
@@ -132,7 +132,7 @@ impl Inbound {
         tokio::select! {
             biased;
             answer = self.append(append) => answer,
-            Ok(true) = self.raft.with_raft_state(move |state| *state.vote_ref() == vote) => {
+            Some(true) = look(&self.raft, move |state| *state.vote_ref() == vote) => {
                 self.contact.renew();
                 Ok(Appended::Yes)
             }

@@ -11,26 +11,44 @@ use super::frames::{Connection, within};
 use super::wire::{Control, FORMAT, Hello, Lane, Refusal, Welcome};
 use crate::{Peer, RaftId};
 
+/// More than a server has ways to fail, unless it makes up its refusals.
+const FAILURES_PER_OUTAGE: usize = 16;
+
 pub(super) struct Remote {
     pub local: Arc<Local>,
     id: RaftId,
     peer: Mutex<Peer>,
     control: Arc<tokio::sync::Mutex<Option<Connection>>>,
-    health: Mutex<Health>,
+    outage: Mutex<Outage>,
 }
 
-/// What the operator was last told.
-#[derive(Clone, Copy, PartialEq)]
-enum Health {
-    Answering,
-    Silent,
-    Refusing(Refusal),
+/// The failures that the operator has been told of since the server last answered. Each is told,
+/// or a timeout would hide the bad certificate that follows it.
+#[derive(Default)]
+struct Outage(Vec<String>);
+
+impl Outage {
+    fn is_news(&mut self, failure: String) -> bool {
+        let is_news = self.0.len() < FAILURES_PER_OUTAGE && !self.0.contains(&failure);
+        self.0.extend(is_news.then_some(failure));
+        is_news
+    }
+
+    /// Whether there was one.
+    fn end(&mut self) -> bool {
+        !std::mem::take(&mut self.0).is_empty()
+    }
 }
 
 impl Remote {
     pub fn new(local: Arc<Local>, id: RaftId) -> Self {
-        let health = Mutex::new(Health::Answering);
-        Self { local, id, peer: Mutex::default(), control: Arc::default(), health }
+        Self {
+            local,
+            id,
+            peer: Mutex::default(),
+            control: Arc::default(),
+            outage: Mutex::default(),
+        }
     }
 
     pub fn moved(&self, peer: &Peer) {
@@ -99,14 +117,11 @@ impl Remote {
 
     fn report(&self, error: Option<&io::Error>) {
         let refusal = error.and_then(|error| error.get_ref()?.downcast_ref::<Refusal>());
-        let mut health = self.health.lock();
-        let now = match (error, refusal) {
-            (None, _) => Health::Answering,
-            (Some(_), Some(&refusal)) => Health::Refusing(refusal),
-            (Some(_), None) if *health == Health::Answering => Health::Silent,
-            (Some(_), None) => *health,
+        let is_news = match error {
+            Some(error) => self.outage.lock().is_news(error.to_string()),
+            None => self.outage.lock().end(),
         };
-        if std::mem::replace(&mut *health, now) == now {
+        if !is_news {
             return;
         }
         let Peer { name: server, address, .. } = self.peer.lock().clone();
@@ -122,5 +137,18 @@ impl Remote {
                 tracing::error!(server, address, "refused by a server: {refusal}")
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_cause_is_told_once_in_an_outage() {
+        let mut outage = Outage::default();
+        let told = ["timeout", "certificate", "timeout"].map(|it| outage.is_news(it.into()));
+        assert_eq!(told, [true, true, false]);
+        assert!(outage.end() && !outage.end() && outage.is_news("timeout".into()));
     }
 }

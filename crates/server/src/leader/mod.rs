@@ -42,7 +42,10 @@ async fn lead(server: &Server, gossip: &Gossip) {
     server.published.session_timers.restart_all(&server.published.state);
     let keep_members = async || {
         while let Err(error) = establish(server, gossip).await {
-            tracing::error!(%error, "failed to establish leadership");
+            // A transient failure is the loss of leadership, which is logged as that.
+            if !error.is_transient() {
+                tracing::error!(%error, "failed to establish leadership");
+            }
             sleep(RETRY_PAUSE).await;
         }
         server.established.send_replace(true);
