@@ -9,19 +9,29 @@ use tribune_config::{Config, Listener, Watch};
 
 /// They stop when this is dropped.
 #[derive(Default)]
-pub struct Watches(Vec<(Watch, DropGuard)>);
+pub struct Watches {
+    running: Vec<(Watch, DropGuard)>,
+    /// What they present to the API, if it demands a certificate.
+    certificate: Option<Vec<u8>>,
+}
 
 impl Watches {
     /// A watch that is unchanged goes on, so that a reload does not call its handler again.
     pub fn configure(&mut self, config: &Config) {
         let client = match own_client(config) {
             Ok(client) => client,
-            Err(_) if config.watches.is_empty() => return self.0.clear(),
+            Err(_) if config.watches.is_empty() => return self.running.clear(),
             Err(error) => return tracing::error!("cannot start the watches: {error:#}"),
         };
-        let mut running = std::mem::take(&mut self.0);
+        let mut running = std::mem::take(&mut self.running);
+        let certificate = demanded_certificate(config);
+        if certificate != self.certificate {
+            // The old one would be refused at some later connection.
+            running.clear();
+            self.certificate = certificate;
+        }
         for watch in &config.watches {
-            self.0.push(match running.iter().position(|(known, _)| known == watch) {
+            self.running.push(match running.iter().position(|(known, _)| known == watch) {
                 Some(position) => running.swap_remove(position),
                 None => (watch.clone(), start(client.clone(), watch.clone())),
             });
@@ -33,6 +43,11 @@ fn start(client: Client, Watch { plan, handler }: Watch) -> DropGuard {
     let stop = CancellationToken::new();
     tokio::spawn(tribune_watch::run(client, plan, handler, stop.clone()));
     stop.drop_guard()
+}
+
+fn demanded_certificate(Config { listeners, tls, .. }: &Config) -> Option<Vec<u8>> {
+    let is_demanded = listeners.http.is_empty() && tls.https.verify_incoming;
+    std::fs::read(tls.https.cert_file.as_ref().filter(|_| is_demanded)?).ok()
 }
 
 fn own_client(Config { listeners, tls, .. }: &Config) -> Result<Client> {

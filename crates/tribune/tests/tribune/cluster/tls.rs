@@ -7,7 +7,9 @@ use std::sync::Arc;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
-use tribune_testkit::{Agent, Cluster, DEADLINE, Port, Setup, eventually, eventually_eq, json};
+use tribune_testkit::{
+    Agent, Cluster, DEADLINE, Port, Setup, Signal, eventually, eventually_eq, json,
+};
 use tribune_tls::authority::{Authority, CaRequest, CertRequest, Holder, Pair};
 
 use super::{PATIENT, QUICK_PROMOTION, client, cluster, peers};
@@ -155,7 +157,7 @@ fn https_alone_serves_both_protocols_and_watches_and_takes_new_certificates() {
 
     let reload = |file: &str, contents: &str, outcome: &str| {
         agent.write(file, contents);
-        agent.signal(tribune_testkit::Signal::SIGHUP);
+        agent.signal(Signal::SIGHUP);
         agent.wait_for_log(outcome);
     };
     let (renewed, next_cli) = (next.issue(Holder::Server), next.issue(Holder::Cli));
@@ -164,11 +166,6 @@ fn https_alone_serves_both_protocols_and_watches_and_takes_new_certificates() {
     agent.write("ca.pem", &next.1.certificate);
     reload("key.pem", &renewed.key, "reloaded the configuration");
     assert!(put(&next, Some(&next_cli), "b") && !put(&ca, Some(&cli), "b"));
-
-    // The watch must follow, also once it needs a new connection.
-    let changes = || agent.read("seen").matches("\"Key\"").count();
-    let before = changes();
-    let request = "PUT /v1/kv/a?flags=1 HTTP/1.1\r\nHost: x\r\nContent-Length: 0\r\n\r\n";
-    next.ask(port.number(), Some(&next_cli), "http/1.1", request.as_bytes()).unwrap();
-    eventually_eq(changes, before + 1);
+    // The watch starts again with the new certificate, and so reports the key again.
+    eventually_eq(|| agent.read("seen").matches(r#""Key":"a""#).count(), 2);
 }
