@@ -154,6 +154,11 @@ impl Agent {
         self.process.signal(signal);
     }
 
+    /// SIGSTOP, returning once every thread has stopped. SIGCONT undoes it.
+    pub fn freeze(&self) {
+        self.process.freeze();
+    }
+
     /// `kill -9`, returning once the process is gone.
     pub fn kill(&mut self) {
         self.process.kill();

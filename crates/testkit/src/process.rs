@@ -7,6 +7,7 @@ use std::process::{Child, Command, ExitStatus};
 use std::thread;
 
 use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::NamedTempFile;
@@ -50,6 +51,13 @@ impl Process {
 
     pub fn signal(&self, signal: Signal) {
         kill(Pid::from_raw(self.pid().cast_signed()), signal).expect("a process to signal");
+    }
+
+    /// SIGSTOP, returning once every thread has stopped. SIGCONT undoes it.
+    pub fn freeze(&self) {
+        self.signal(Signal::SIGSTOP);
+        waitpid(Pid::from_raw(self.pid().cast_signed()), Some(WaitPidFlag::WUNTRACED))
+            .expect("a child to wait for");
     }
 
     /// `kill -9`, returning once the process is gone.

@@ -24,7 +24,7 @@ fn requests_and_watches_outlast_the_loss_of_each_server() {
         cluster.servers[turn].restart();
     }
     let frozen = &cluster.servers[cluster.leader()];
-    frozen.signal(Signal::SIGSTOP);
+    frozen.freeze();
     load.wait_for_progress();
     frozen.signal(Signal::SIGCONT);
 
@@ -77,7 +77,7 @@ fn watches_are_shared_and_a_retried_write_is_applied_once() {
 fn a_write_waits_for_its_quorum(cluster: &Cluster) {
     let leader = &cluster.servers[cluster.leader()];
     let followers = || cluster.servers.iter().filter(|server| server.pid() != leader.pid());
-    followers().for_each(|server| server.signal(Signal::SIGSTOP));
+    followers().for_each(Agent::freeze);
     let create = leader.request("PUT", "/v1/kv/once?cas=0").background();
     let definition = json!({"Name": "once", "NodeChecks": []});
     let session = leader.request("PUT", "/v1/session/create").body(definition).background();

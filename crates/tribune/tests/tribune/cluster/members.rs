@@ -26,7 +26,7 @@ fn a_dead_node_loses_its_services_and_locks_until_it_returns() {
     eventually_eq(answers, ["10.0.0.7"]);
 
     // One that was only frozen denies having been forced out, and puts its services back.
-    client.signal(Signal::SIGSTOP);
+    client.freeze();
     eventually_eq(|| standing(server, "c1"), "failed");
     server.put("/v1/agent/force-leave/c1", "").ok();
     eventually_eq(|| nodes(server), ["s1"]);

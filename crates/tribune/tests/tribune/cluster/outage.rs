@@ -60,7 +60,7 @@ fn two_survivors_recover(cluster: &mut Cluster) {
 
     // The server that was given up for lost is kept out until it has forgotten the old cluster.
     cluster.servers[2].respawn();
-    cluster.servers[2].wait_for_log("[ERROR]");
+    cluster.servers[2].wait_for_log("only one was recovered with peers.json");
     assert!(!peers(&cluster.servers[0]).ends_with(" s3"));
     cluster.servers[2].kill();
     fs::remove_dir_all(cluster.servers[2].path("data/raft")).expect("a directory");

@@ -1,6 +1,6 @@
 //! Servers that move, are wiped, come and go.
 
-use std::fs;
+use std::{fs, mem};
 
 use tribune_testkit::{Agent, Cluster, eventually, eventually_eq, json};
 
@@ -66,7 +66,9 @@ fn autopilot_replaces_a_dead_server_and_lets_one_leave() {
     assert_eq!(peers(&client), "s1 s2 s3");
 
     let fourth = Agent::server(TRIBUNE, 3).named("s4").joining(&cluster.seeds());
-    cluster.servers[2] = fourth.hcl(PATIENT).hcl(QUICK_PROMOTION).spawn();
+    let fourth = fourth.hcl(PATIENT).hcl(QUICK_PROMOTION).spawn();
+    // Kept, since its port is in `retry_join` and must not go to another test.
+    let _dead = mem::replace(&mut cluster.servers[2], fourth);
     eventually_eq(|| peers(&client), "s1 s2 s4");
     eventually_eq(|| standing(&client, "s3"), "left");
     eventually_eq(|| health().json()["FailureTolerance"].take(), 1);
