@@ -1,12 +1,14 @@
 //! What the agent keeps across restarts, as JSON files named by the hash of an ID.
 //!
 //! `definitions/` holds what came over the API. A service shares one file with its checks, so a
-//! crash cannot bring it back without them. `results/` holds each check's last result.
+//! crash cannot bring it back without them. Their removals take their place there until the catalog
+//! confirms them. `results/` holds each check's last result. Only the agent's user can read the files.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
@@ -14,10 +16,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tokio::time::Instant;
-use tribune_model::{CheckSpec, Error, Result, Service, Status};
+use tribune_model::{CheckSpec, Error, Result, Secret, Service, Status};
 
 use crate::health::Health;
-use crate::registry::{Edit, Entry, Registry, Source};
+use crate::registry::{Edit, Entry, Registry, Removal, Source};
 use crate::state::LocalState;
 
 const FORMAT: u32 = 1;
@@ -41,7 +43,12 @@ pub(crate) struct Saved {
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Definitions {
     pub service: Option<Service>,
+    /// The service's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token: Option<Secret>,
     pub checks: Vec<CheckSpec>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removals: Vec<Arc<Removal>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,18 +78,24 @@ pub(crate) enum Owner {
     NodeCheck(String),
 }
 
+impl Owner {
+    fn of(service_id: &str, check_id: &str) -> Self {
+        match service_id {
+            "" => Self::NodeCheck(check_id.into()),
+            service => Self::Service(service.into()),
+        }
+    }
+}
+
 /// The files that an edit changes, with what each should hold.
 pub(crate) fn changed_files(before: &Registry, edit: &Edit) -> Vec<(Owner, Definitions)> {
     let versions =
         |id| [before, &edit.registry].into_iter().filter_map(move |at| at.checks.get(id));
-    let of_checks = edit.checks.iter().flat_map(versions).map(|Entry { value: check, .. }| {
-        match check.service_id.as_str() {
-            "" => Owner::NodeCheck(check.id.clone()),
-            service => Owner::Service(service.into()),
-        }
-    });
-    let owners: BTreeSet<_> =
-        edit.services.iter().cloned().map(Owner::Service).chain(of_checks).collect();
+    let checks = edit.checks.iter().flat_map(versions);
+    let owners: BTreeSet<_> = (edit.services.iter().cloned().map(Owner::Service))
+        .chain(checks.map(|check| Owner::of(&check.value.service_id, &check.value.id)))
+        .chain(edit.settled.iter().map(|it| Owner::of(&it.service_id, &it.check_id)))
+        .collect();
     let changed = |owner| {
         let now = definitions_of(&edit.registry, &owner);
         (now != definitions_of(before, &owner)).then_some((owner, now))
@@ -95,13 +108,24 @@ fn definitions_of(registry: &Registry, owner: &Owner) -> Definitions {
         (entry.source == Source::Api).then(|| T::clone(&entry.value))
     }
     match owner {
-        Owner::Service(id) => Definitions {
-            service: registry.services.get(id).and_then(from_api),
-            checks: registry.checks_of(id).filter_map(from_api).collect(),
-        },
+        Owner::Service(id) => {
+            let service = registry.services.get(id).filter(|entry| entry.source == Source::Api);
+            Definitions {
+                service: service.and_then(from_api),
+                token: service.and_then(|entry| entry.token.clone()),
+                checks: registry.checks_of(id).filter_map(from_api).collect(),
+                removals: registry.removals_of(id).cloned().collect(),
+            }
+        }
         Owner::NodeCheck(id) => {
             let check = registry.checks.get(id).filter(|check| check.value.service_id.is_empty());
-            Definitions { service: None, checks: check.and_then(from_api).into_iter().collect() }
+            Definitions {
+                checks: check.and_then(from_api).into_iter().collect(),
+                removals: Vec::from_iter(
+                    registry.removals.get(&(String::new(), id.clone())).cloned(),
+                ),
+                ..Definitions::default()
+            }
         }
     }
 }

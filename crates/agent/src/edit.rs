@@ -30,8 +30,11 @@ impl Inner {
         settings: Settings,
     ) -> Result<()> {
         let mut restored = Edit::default();
-        for Definitions { service, checks } in saved {
-            service.into_iter().for_each(|service| restored.put_service(service, Source::Api));
+        for Definitions { service, token, checks, removals } in saved {
+            if let Some(service) = service {
+                restored.put_service(service, token, Source::Api);
+            }
+            restored.registry.removals.extend(removals.into_iter().map(|it| (it.key(), it)));
             checks.into_iter().for_each(|check| restored.put_check(check, Source::Api));
         }
         // With these as the starting point, only the files that the config overrides are touched.
@@ -55,9 +58,10 @@ impl Inner {
         let before = self.state.lock().registry.clone();
         let mut edit = Edit::of(before.clone());
         change(&mut edit)?;
-        if edit.services.is_empty() && edit.checks.is_empty() {
+        if edit.services.is_empty() && edit.checks.is_empty() && edit.settled.is_empty() {
             return Ok(());
         }
+        edit.record_removals(&before, self.guard.default_policy().is_some());
         let files = disk::changed_files(&before, &edit);
         self.on_disk(move |disk, _| disk.save_definitions(files)).await?;
         self.state.lock().adopt(&edit, Instant::now());

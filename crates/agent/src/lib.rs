@@ -25,7 +25,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use tribune_checks::Prober;
 use tribune_model::{CheckSpec, Node, Result, ServiceSpec, UserEvent};
-use tribune_seam::Cluster;
+use tribune_seam::{Cluster, Guard};
 
 pub use events::prepare_event;
 
@@ -74,6 +74,8 @@ struct Inner {
     events: watch::Sender<Vec<Arc<UserEvent>>>,
     disk: Option<disk::Disk>,
     cluster: Arc<dyn Cluster>,
+    guard: Arc<dyn Guard>,
+    token_changes: watch::Sender<()>,
     prober: Prober,
     tasks: TaskTracker,
     stop: CancellationToken,
@@ -86,6 +88,7 @@ impl Agent {
         settings: Settings,
         directory: Option<&Path>,
         cluster: Arc<dyn Cluster>,
+        guard: Arc<dyn Guard>,
         prober: Prober,
     ) -> Result<Self> {
         let disk = directory.map(disk::Disk::open).transpose()?;
@@ -100,6 +103,8 @@ impl Agent {
             events: watch::Sender::default(),
             disk,
             cluster,
+            guard,
+            token_changes: watch::Sender::default(),
             prober,
             tasks: TaskTracker::new(),
             stop: CancellationToken::new(),
@@ -110,7 +115,7 @@ impl Agent {
         Ok(agent)
     }
 
-    /// Resolves once a reconciliation has fully succeeded, and at once ever after.
+    /// Resolves once a reconciliation has succeeded in all that ACLs allow, and at once ever after.
     pub async fn synced(&self) {
         self.0.progress_until(sync::Progress::has_synced).await;
     }
@@ -118,6 +123,11 @@ impl Agent {
     /// Asks for a reconciliation soon, as when a server has appeared.
     pub fn resync(&self) {
         self.0.syncing.resync.notify_one();
+    }
+
+    /// Reconciles at once, since what was refused may now be allowed.
+    pub fn tokens_changed(&self) {
+        self.0.token_changes.send_replace(());
     }
 
     /// Adopts a new config, or keeps the old one if that fails. What it leaves unchanged is not disturbed.

@@ -6,12 +6,12 @@ use async_trait::async_trait;
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tribune_model::{
-    Check, CheckSpec, Error, Result, Service, ServiceSpec, Status, UserEvent, is_dns_label,
+    Check, CheckSpec, Error, Result, Secret, Service, ServiceSpec, Status, UserEvent, is_dns_label,
 };
 use tribune_seam::{ExistingChecks, Local, Token};
 
 use crate::Agent;
-use crate::registry::Source;
+use crate::registry::{Edit, Source};
 
 #[async_trait]
 impl Local for Agent {
@@ -62,9 +62,9 @@ impl Local for Agent {
             .await
     }
 
-    async fn deregister_service(&self, id: &str, _: &Token) -> Result<()> {
+    async fn deregister_service(&self, id: &str, token: &Token) -> Result<()> {
         let id = id.to_owned();
-        self.0.edit(move |edit| edit.deregister_service(&id)).await
+        self.edit_as(token, move |edit| edit.deregister_service(&id)).await
     }
 
     async fn register_check(&self, spec: CheckSpec) -> Result<()> {
@@ -72,9 +72,9 @@ impl Local for Agent {
         self.0.edit(move |edit| edit.register_check(spec, Source::Api)).await
     }
 
-    async fn deregister_check(&self, id: &str, _: &Token) -> Result<()> {
+    async fn deregister_check(&self, id: &str, token: &Token) -> Result<()> {
         let id = id.to_owned();
-        self.0.edit(move |edit| edit.deregister_check(&id)).await
+        self.edit_as(token, move |edit| edit.deregister_check(&id)).await
     }
 
     async fn update_check(&self, id: &str, status: Status, output: String) -> Result<()> {
@@ -91,10 +91,10 @@ impl Local for Agent {
         &self,
         service_id: Option<&str>,
         reason: Option<String>,
-        _: &Token,
+        token: &Token,
     ) -> Result<()> {
         let service_id = service_id.map(String::from);
-        self.0.edit(move |edit| edit.set_maintenance(service_id.as_deref(), reason)).await
+        self.edit_as(token, move |edit| edit.set_maintenance(service_id.as_deref(), reason)).await
     }
 
     fn events(&self) -> watch::Receiver<Vec<Arc<UserEvent>>> {
@@ -103,6 +103,19 @@ impl Local for Agent {
 }
 
 impl Agent {
+    async fn edit_as(
+        &self,
+        token: &Token,
+        change: impl FnOnce(&mut Edit) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let caller = token.0.clone().map(Secret).and_then(Secret::non_empty);
+        let edited = self.0.edit(move |edit| {
+            edit.caller = caller;
+            change(edit)
+        });
+        edited.await
+    }
+
     fn permit(&self, check: &CheckSpec) -> Result<()> {
         match self.0.state.lock().policy.scripts.refusal(Source::Api) {
             Some(refusal) if check.is_script() => Err(Error::Rejected(refusal.into())),

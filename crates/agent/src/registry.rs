@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
+use serde::{Deserialize, Serialize};
 use tribune_model::{
     CheckKind, CheckSpec, Error, NODE_MAINTENANCE_CHECK, Result, SERVICE_MAINTENANCE_PREFIX,
-    Service, ServiceSpec, Status,
+    Secret, Service, ServiceSpec, Status,
 };
 use tribune_seam::ExistingChecks;
 
@@ -21,6 +22,25 @@ pub(crate) enum Source {
 pub(crate) struct Entry<T> {
     pub value: Arc<T>,
     pub source: Source,
+    /// The token that registered it, if one did.
+    pub token: Option<Secret>,
+}
+
+/// A service or check that is gone from here, and may still be in the catalog. The agent's own token
+/// may be unable to see it there, or to remove it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Removal {
+    pub service_id: String,
+    /// Empty for the service itself.
+    pub check_id: String,
+    pub removed_by: Option<Secret>,
+    pub registered_by: Option<Secret>,
+}
+
+impl Removal {
+    pub fn key(&self) -> (String, String) {
+        (self.service_id.clone(), self.check_id.clone())
+    }
 }
 
 /// Cheap to clone, so an edit works on a copy that is adopted only once it is on disk.
@@ -30,9 +50,19 @@ pub(crate) struct Registry {
     pub checks: OrdMap<String, Entry<CheckSpec>>,
     /// Service ID and check ID. The node's own checks are under the empty service ID.
     attached: OrdSet<(String, String)>,
+    /// By [`Removal::key`], until the catalog has confirmed them.
+    pub removals: OrdMap<(String, String), Arc<Removal>>,
 }
 
 impl Registry {
+    pub fn removals_of<'a>(
+        &'a self,
+        service_id: &'a str,
+    ) -> impl Iterator<Item = &'a Arc<Removal>> {
+        let from_service = self.removals.range((service_id.to_owned(), String::new())..);
+        from_service.map(|(_, removal)| removal).take_while(move |it| it.service_id == service_id)
+    }
+
     pub fn checks_of<'a>(
         &'a self,
         service_id: &'a str,
@@ -49,6 +79,10 @@ pub(crate) struct Edit {
     pub registry: Registry,
     pub services: BTreeSet<String>,
     pub checks: BTreeSet<String>,
+    /// The token of whoever asked for the change.
+    pub caller: Option<Secret>,
+    /// Removals that no longer need to be kept.
+    pub settled: Vec<Arc<Removal>>,
 }
 
 impl Edit {
@@ -69,8 +103,9 @@ impl Edit {
                 !mentioned.contains(&check.id) && check.kind != CheckKind::Maintenance
             });
         }
-        self.put_service(spec.service, source);
-        spec.checks.into_iter().for_each(|check| self.put_check(check, source));
+        self.caller.clone_from(&spec.token);
+        checks_with_tokens(&spec).for_each(|check| self.put_check(check, source));
+        self.put_service(spec.service, spec.token, source);
     }
 
     pub fn deregister_service(&mut self, id: &str) -> Result<()> {
@@ -107,7 +142,7 @@ impl Edit {
         if reason.is_none() {
             self.remove_check(&check.id);
         } else if !self.registry.checks.contains_key(&check.id) {
-            self.put_check(check, Source::Api);
+            self.put_check(CheckSpec { token: self.caller.clone(), ..check }, Source::Api);
         }
         Ok(())
     }
@@ -116,10 +151,10 @@ impl Edit {
     pub fn configure(&mut self, services: Vec<ServiceSpec>, mut checks: Vec<CheckSpec>) {
         let before = self.registry.clone();
         let mut service_ids = BTreeSet::new();
-        for ServiceSpec { service, checks: own, .. } in services {
-            service_ids.insert(service.id.clone());
-            self.put_service(service, Source::Config);
-            checks.extend(own);
+        for spec in services {
+            service_ids.insert(spec.service.id.clone());
+            checks.extend(checks_with_tokens(&spec));
+            self.put_service(spec.service, spec.token, Source::Config);
         }
         let check_ids: BTreeSet<_> = checks.iter().map(|check| check.id.clone()).collect();
         checks.into_iter().for_each(|check| self.put_check(check, Source::Config));
@@ -138,9 +173,39 @@ impl Edit {
         }
     }
 
-    pub fn put_service(&mut self, service: Service, source: Source) {
+    /// Notes what has gone since `before`. Where no token is involved, a comparison with the catalog
+    /// finds the same, and nothing need be kept.
+    pub fn record_removals(&mut self, before: &Registry, acls: bool) {
+        let Registry { services, checks, removals, .. } = &mut self.registry;
+        let services = (self.services.iter().filter(|id| !services.contains_key(*id)))
+            .filter_map(|id| Some((id.as_str(), "", &before.services.get(id)?.token)));
+        let checks = (self.checks.iter().filter(|id| !checks.contains_key(*id)))
+            .filter_map(|id| before.checks.get(id))
+            .map(|old| (old.value.service_id.as_str(), old.value.id.as_str(), &old.token));
+        for (service_id, check_id, token) in services.chain(checks) {
+            if acls || token.is_some() || self.caller.is_some() {
+                let removal = Removal {
+                    service_id: service_id.into(),
+                    check_id: check_id.into(),
+                    removed_by: self.caller.clone(),
+                    registered_by: token.clone(),
+                };
+                removals.insert(removal.key(), Arc::new(removal));
+            }
+        }
+    }
+
+    /// Leaves a later removal of the same thing alone.
+    pub fn settle(&mut self, removal: Arc<Removal>) {
+        let (removals, key) = (&mut self.registry.removals, removal.key());
+        if removals.get(&key).is_some_and(|kept| Arc::ptr_eq(kept, &removal)) {
+            self.settled.extend(removals.remove(&key));
+        }
+    }
+
+    pub fn put_service(&mut self, service: Service, token: Option<Secret>, source: Source) {
         let id = service.id.clone();
-        if put(&mut self.registry.services, &id, service, source) {
+        if put(&mut self.registry.services, &id, service, token, source) {
             self.services.insert(id);
         }
     }
@@ -151,7 +216,8 @@ impl Edit {
         if self.registry.checks.get(&id).is_some_and(|old| old.value.service_id != service_id) {
             self.remove_check(&id);
         }
-        if put(&mut self.registry.checks, &id, check, source) {
+        let token = check.token.clone();
+        if put(&mut self.registry.checks, &id, check, token, source) {
             self.registry.attached.insert((service_id, id.clone()));
             self.checks.insert(id);
         }
@@ -182,17 +248,28 @@ impl Edit {
     }
 }
 
+fn checks_with_tokens(spec: &ServiceSpec) -> impl Iterator<Item = CheckSpec> {
+    let token = |check: &CheckSpec| check.token.clone().or_else(|| spec.token.clone());
+    spec.checks.iter().map(move |check| CheckSpec { token: token(check), ..check.clone() })
+}
+
 /// Whether anything changed. An equal value keeps its `Arc`, by which its runner knows it.
-fn put<T>(entries: &mut OrdMap<String, Entry<T>>, id: &str, value: T, source: Source) -> bool
+fn put<T>(
+    entries: &mut OrdMap<String, Entry<T>>,
+    id: &str,
+    value: T,
+    token: Option<Secret>,
+    source: Source,
+) -> bool
 where
     T: Clone + PartialEq,
 {
     let same = entries.get(id).filter(|old| *old.value == value);
-    if same.is_some_and(|old| old.source == source) {
+    if same.is_some_and(|old| old.source == source && old.token == token) {
         return false;
     }
     let value = same.map_or_else(|| Arc::new(value), |old| old.value.clone());
-    entries.insert(id.into(), Entry { value, source });
+    entries.insert(id.into(), Entry { value, source, token });
     true
 }
 

@@ -2,6 +2,7 @@
 //!
 //! A step that meets a bad value reports it and carries on with a stand-in, so that one run shows every mistake.
 
+mod acl;
 mod addresses;
 mod checks;
 mod dns;
@@ -61,7 +62,7 @@ pub(crate) fn config(
         process: builder.process(role),
         server: builder.server(role),
         tls: builder.tls(&node, role, &dns.domain, &listeners, &rpc),
-        acl: Default::default(),
+        acl: builder.acl(role),
         http: builder.http(),
         limits: builder.limits(),
         log: builder.log(),

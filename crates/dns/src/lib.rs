@@ -6,6 +6,7 @@
 
 mod address;
 mod edns;
+mod hints;
 mod prepare;
 mod record;
 mod recursor;
@@ -26,7 +27,7 @@ use arc_swap::ArcSwap;
 use tokio::net::{TcpListener, UdpSocket};
 use tokio_util::sync::CancellationToken;
 use tribune_model::DnsSettings;
-use tribune_seam::Cluster;
+use tribune_seam::{Cluster, Guard};
 
 use crate::request::{Request, Transport, Unanswerable};
 use crate::resolver::Resolver;
@@ -46,8 +47,13 @@ pub struct Dns {
 
 impl Dns {
     /// Timings go to the metrics recorder that is installed when this is called.
-    pub fn new(cluster: Arc<dyn Cluster>, identity: Identity, settings: DnsSettings) -> Self {
-        let resolver = Resolver::new(cluster, identity, settings);
+    pub fn new(
+        cluster: Arc<dyn Cluster>,
+        guard: Arc<dyn Guard>,
+        identity: Identity,
+        settings: DnsSettings,
+    ) -> Self {
+        let resolver = Resolver::new(cluster, guard, identity, settings);
         Self { resolver: Arc::new(ArcSwap::from_pointee(resolver)) }
     }
 

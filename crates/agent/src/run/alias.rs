@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tribune_model::{Answer, Check, CheckScope, NodeName, Query, Result, Selection, Status};
-use tribune_seam::{Caller, Freshness};
+use tribune_seam::{AgentToken, Caller, Freshness, Token};
 
 use super::Runner;
 use crate::health::truncate;
@@ -52,7 +52,17 @@ impl Runner {
 
     async fn mirror_until_changed(&self, node: &str, service_id: Option<&str>) -> Result<()> {
         let (cluster, name) = (&self.agent.cluster, NodeName::new(node));
-        let caller = Caller { freshness: FRESHNESS, ..Caller::default() };
+        let mut token_changes = self.agent.token_changes.subscribe();
+        // With the agent's token, whoever may register a check could read what that token can.
+        let own = self.check.token.as_ref().map(|secret| Token(Some(secret.0.clone())));
+        let token = own.unwrap_or_else(|| self.agent.guard.token(AgentToken::Agent));
+        let caller = Caller { token, datacenter: None, freshness: FRESHNESS };
+        let unseen = match self.agent.guard.default_policy() {
+            Some(_) => {
+                ". It also takes node:read and service:read, of the check's token or else the agent's"
+            }
+            None => "",
+        };
         let services_query = Query::NodeServices { node: name.clone(), filter: String::new() };
         let checks_query = Query::Checks(CheckScope::Node(name), Selection::default());
         // Checks first: a service that goes in between is then missing, not free of checks.
@@ -62,7 +72,7 @@ impl Runner {
             (Answer::NodeServices(Some(listed)), _, Some(id))
                 if !listed.services.iter().any(|s| s.id == id) =>
             {
-                self.report(Status::Critical, no_service(id));
+                self.report(Status::Critical, no_service(id) + unseen);
             }
             (Answer::NodeServices(Some(_)), Answer::Checks(checks), _) => {
                 let applies = |check: &&Check| {
@@ -70,8 +80,10 @@ impl Runner {
                 };
                 self.mirror(checks.iter().map(AsRef::as_ref).filter(applies));
             }
-            _ => self
-                .report(Status::Critical, format!("Node {node} could not be found in the catalog")),
+            _ => self.report(
+                Status::Critical,
+                format!("Node {node} could not be found in the catalog{unseen}"),
+            ),
         }
         let watch = |query, seen| {
             within(WATCH_WAIT + CALL_TIMEOUT, cluster.watch(&caller, query, seen, WATCH_WAIT))
@@ -79,6 +91,7 @@ impl Runner {
         tokio::select! {
             changed = watch(&services_query, services.index) => changed.map(drop),
             changed = watch(&checks_query, checks.index) => changed.map(drop),
+            _ = token_changes.changed() => Ok(()),
         }
     }
 

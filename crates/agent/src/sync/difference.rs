@@ -1,10 +1,8 @@
-//! What differs between this agent and the catalog, and the writes that would mend it.
+//! What differs between this agent and the catalog.
 
 use std::sync::Arc;
 
-use tribune_model::{
-    AGENT_ALIVE_CHECK, Check, Node, NodeServices, Registration, Request, SERVER_SERVICE, Service,
-};
+use tribune_model::{AGENT_ALIVE_CHECK, Check, Node, NodeServices, SERVER_SERVICE, Service};
 
 use super::Ticket;
 use crate::state::{LocalState, Unpushed};
@@ -71,51 +69,13 @@ pub(super) fn mark(state: &mut LocalState, listed: Option<&NodeServices>, checks
             differing.checks.insert(unindexed.id);
         }
     }
+    for removal in state.registry.removals.values() {
+        match removal.check_id.as_str() {
+            "" => differing.services.insert(removal.service_id.clone()),
+            id => differing.checks.insert(id.into()),
+        };
+    }
     state.unpushed.node |= differing.node;
     state.unpushed.services.append(&mut differing.services);
     state.unpushed.checks.append(&mut differing.checks);
-}
-
-/// The writes for what is unpushed, in three phases. A service arrives with its checks and leaves
-/// before them, so that no instance is ever listed without them, and so taken for healthy.
-pub(super) fn plan(state: &mut LocalState, compared: bool) -> [Vec<Request>; 3] {
-    let Unpushed { node: node_differs, mut services, checks } = std::mem::take(&mut state.unpushed);
-    let (registry, node) = (&state.registry, state.node.key());
-    if !compared {
-        // The catalog may lack a check's service. Sending that too must not undo overridden tags.
-        let owners = checks
-            .iter()
-            .filter_map(|id| state.service(&registry.checks.get(id)?.value.service_id));
-        services.extend(
-            owners.filter(|owner| !owner.enable_tag_override).map(|owner| owner.id.clone()),
-        );
-    }
-    let register = |service: Option<Service>, checks: Vec<Check>| {
-        let node = state.node.clone();
-        Request::Register(Box::new(Registration { node, skip_node_update: false, service, checks }))
-    };
-    let (mut additions, mut removals) = (Vec::new(), Vec::new());
-    for id in &services {
-        match state.service(id) {
-            Some(service) => {
-                let checks = registry.checks_of(id).map(|check| state.published(&check.value));
-                additions.push(register(Some(Service::clone(service)), checks.collect()));
-            }
-            None => {
-                removals.push(Request::DeregisterService { node: node.clone(), id: id.clone() })
-            }
-        }
-    }
-    let mut orphaned = Vec::new();
-    for id in checks {
-        match registry.checks.get(&id).map(|check| &check.value) {
-            Some(check) if services.contains(&check.service_id) => {}
-            Some(check) => additions.push(register(None, vec![state.published(check)])),
-            None => orphaned.push(Request::DeregisterCheck { node: node.clone(), id }),
-        }
-    }
-    if node_differs && additions.is_empty() {
-        additions.push(register(None, Vec::new()));
-    }
-    [additions, removals, orphaned]
 }

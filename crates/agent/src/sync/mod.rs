@@ -5,18 +5,22 @@
 //! push sends whatever is current, so a comparison that is out of date costs only a needless write.
 
 mod difference;
+mod plan;
+mod refusals;
+mod send;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
-use tribune_model::{Answer, CheckScope, Error, Query, Request, Result, Selection};
-use tribune_seam::Caller;
+use tribune_model::{Answer, CheckScope, Error, Query, Result, Selection};
+use tribune_seam::{AgentToken, Caller};
 
+use self::refusals::{Refusals, Subject};
 use crate::Inner;
 
-const CONCURRENT_WRITES: usize = 64;
 /// Longer than a cluster waits for a leader, so only a call that hangs meets it.
 pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long a local write waits to be in the catalog.
@@ -34,6 +38,7 @@ pub(crate) struct Syncing {
     pub progress: watch::Sender<Progress>,
     pub resync: Notify,
     push: Notify,
+    refusals: Mutex<Refusals>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -47,6 +52,8 @@ pub(crate) struct Progress {
     /// Whether the last attempt failed.
     failing: bool,
     failures: u64,
+    /// How often ACLs have refused something. That is no failure: it concerns only what was refused.
+    refusals: u64,
 }
 
 impl Progress {
@@ -81,7 +88,7 @@ impl Inner {
         *self.syncing.progress.borrow()
     }
 
-    pub(crate) async fn keep_pushing(&self) {
+    pub(crate) async fn keep_pushing(self: &Arc<Self>) {
         loop {
             self.syncing.push.notified().await;
             self.push().await;
@@ -89,14 +96,14 @@ impl Inner {
     }
 
     /// What fails is not kept: the comparison that follows finds it again.
-    async fn push(&self) {
-        let (ticket, complete, phases) = {
+    async fn push(self: &Arc<Self>) {
+        let (ticket, complete, mut plan) = {
             let mut state = self.state.lock();
             let compared = self.progress().compared;
-            (state.ticket, compared, difference::plan(&mut state, compared))
+            (state.ticket, compared, plan::plan(&mut state, &*self.guard, compared))
         };
-        let wrote = phases.iter().any(|requests| !requests.is_empty());
-        let result = self.send(phases).await;
+        let wrote = plan.phases.iter().any(|writes| !writes.is_empty());
+        let result = self.send(plan.phases, &mut plan.settled).await;
         if let Err(error) = &result {
             tracing::warn!(%error, "failed to update the catalog; will retry");
         }
@@ -110,38 +117,39 @@ impl Inner {
                 Ok(()) => progress.failing &= !wrote,
             }
         });
-    }
-
-    /// A refusal concerns one write. After any other failure the rest would only fail as slowly,
-    /// or worse, take the checks from a service that is still listed.
-    async fn send(&self, phases: [Vec<Request>; 3]) -> Result<()> {
-        let caller = Caller::default();
-        let mut refusal = Ok(());
-        for requests in phases {
-            let mut writes = stream::iter(requests)
-                .map(|request| within(CALL_TIMEOUT, self.cluster.write(&caller, request)))
-                .buffer_unordered(CONCURRENT_WRITES);
-            while let Some(result) = writes.next().await {
-                match result {
-                    Ok(_) => {}
-                    Err(outage @ (Error::NoLeader | Error::Failed(_))) => return Err(outage),
-                    Err(error) => refusal = Err(error),
-                }
+        if !plan.settled.is_empty() {
+            let forgotten = self.commit(|edit| {
+                plan.settled.into_iter().for_each(|removal| edit.settle(removal));
+                Ok(())
+            });
+            if let Err(error) = forgotten.await {
+                tracing::warn!(%error, "failed to record that the catalog is rid of a service or check");
             }
         }
-        refusal
     }
 
     pub(crate) async fn keep_reconciling(&self) {
-        let mut retry = MIN_RETRY;
+        let (mut retry, mut retry_refused) = (MIN_RETRY, MIN_RETRY);
+        let mut token_changes = self.token_changes.subscribe();
         loop {
+            let refusals = self.progress().refusals;
             self.reconcile().await;
+            if self.progress().refusals == refusals {
+                retry_refused = MIN_RETRY;
+            }
             let next_is_due = async {
                 if self.progress().compared {
                     retry = MIN_RETRY;
-                    let failure = self.progress_until(|now| !now.compared);
-                    if timeout(jittered(RECONCILE_INTERVAL), failure).await.is_err() {
-                        return;
+                    // What is missing is often a token or policy that is just being made.
+                    let refusal = async {
+                        self.progress_until(|now| now.refusals > refusals).await;
+                        sleep(jittered(retry_refused)).await;
+                        retry_refused = RECONCILE_INTERVAL.min(retry_refused * 2);
+                    };
+                    tokio::select! {
+                        () = self.progress_until(|now| !now.compared) => {}
+                        () = refusal => return,
+                        () = sleep(jittered(RECONCILE_INTERVAL)) => return,
                     }
                 }
                 sleep(jittered(retry)).await;
@@ -149,6 +157,7 @@ impl Inner {
             };
             tokio::select! {
                 () = next_is_due => {}
+                _ = token_changes.changed() => (retry, retry_refused) = (MIN_RETRY, MIN_RETRY),
                 () = self.syncing.resync.notified() => {
                     retry = MIN_RETRY;
                     sleep(jittered(RESYNC_DELAY)).await;
@@ -168,21 +177,36 @@ impl Inner {
 
     async fn compare(&self) -> Result<()> {
         let before = self.progress();
-        let (caller, node) = (Caller::default(), self.state.lock().node.key());
+        let caller = Caller { token: self.guard.token(AgentToken::Agent), ..Caller::default() };
+        let node = self.state.lock().node.key();
         let checks = Query::Checks(CheckScope::Node(node.clone()), Selection::default());
         let services = Query::NodeServices { node, filter: String::new() };
         let read = |query| within(CALL_TIMEOUT, self.cluster.read(&caller, query));
-        let (services, checks) = tokio::try_join!(read(&services), read(&checks))?;
-        let (Answer::NodeServices(listed), Answer::Checks(checks)) =
-            (services.answer(), checks.answer())
-        else {
-            return Err(Error::Failed("the server answered another question".into()));
+        let replies = tokio::try_join!(read(&services), read(&checks));
+        let (listed, checks) = match replies.as_ref().map(|(one, two)| (one.answer(), two.answer()))
+        {
+            Ok((Answer::NodeServices(listed), Answer::Checks(checks))) => {
+                self.syncing.refusals.lock().accept(&Subject::Comparison);
+                (listed.as_ref(), &checks[..])
+            }
+            Ok(_) => return Err(Error::Failed("the server answered another question".into())),
+            // As with a token that may see nothing, everything is sent: others' tokens may be good.
+            Err(error @ Error::Forbidden(_)) => {
+                self.note_refusal(
+                    Subject::Comparison,
+                    error,
+                    "set acl.tokens.agent to a token that exists",
+                );
+                (None, &[][..])
+            }
+            Err(error) => return Err(error.clone()),
         };
+        self.syncing.refusals.lock().forget_old();
         let mut state = self.state.lock();
-        if difference::adopt_overridden_tags(&mut state, listed.as_ref(), before.delivered) {
+        if difference::adopt_overridden_tags(&mut state, listed, before.delivered) {
             self.service_changes.send_replace(());
         }
-        difference::mark(&mut state, listed.as_ref(), checks);
+        difference::mark(&mut state, listed, checks);
         // A write that failed since the read began may have left what the read did not see.
         self.syncing.progress.send_modify(|now| now.compared = now.failures == before.failures);
         Ok(())

@@ -1,5 +1,6 @@
 //! A cluster that is one store in memory, and misbehaves on request.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,9 +8,10 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
+use tribune_acl::Rules;
 use tribune_model::*;
 use tribune_seam::{Caller, Cluster, Reply, Shared};
-use tribune_store::{Admission, Change, Command, State, admit};
+use tribune_store::{Admission, Change, Command, Review, State, Viewer, admit};
 
 use crate::{NODE, seconds};
 
@@ -34,6 +36,10 @@ pub struct TestCluster {
     pub reads: Mutex<Vec<Instant>>,
     /// What the agent tried to write.
     pub writes: Mutex<Vec<Request>>,
+    /// Each token's rules, by its secret. With none at all, ACLs are off.
+    rules: Mutex<HashMap<String, String>>,
+    /// What an agent of this cluster starts with.
+    pub agent_tokens: Mutex<AgentTokens>,
 }
 
 pub fn summary(services: &[Arc<Service>], checks: &[Check]) -> String {
@@ -44,6 +50,35 @@ pub fn summary(services: &[Arc<Service>], checks: &[Check]) -> String {
 impl TestCluster {
     pub fn set_faults(&self, of_reads: Fault, of_writes: Fault) {
         *self.faults.lock() = (of_reads, of_writes);
+    }
+
+    pub fn grant(&self, secret: &str, rules: &str) {
+        self.rules.lock().insert(secret.into(), rules.into());
+    }
+
+    pub fn revoke(&self, secret: &str) {
+        self.rules.lock().remove(secret);
+    }
+
+    fn authorizer(&self, caller: &Caller) -> Result<Option<Authorizer>> {
+        let all = self.rules.lock();
+        let rules = match &caller.token.0 {
+            _ if all.is_empty() => return Ok(None),
+            Some(secret) => all.get(secret).ok_or_else(Error::unknown_token)?,
+            None => "",
+        };
+        let source = (String::new(), Arc::new(Rules::parse(rules).unwrap()));
+        Ok(Some(Authorizer::new(DefaultPolicy::Deny, [source])))
+    }
+
+    fn apply_as(&self, caller: &Caller, mut request: Request) -> Result<Outcome> {
+        if let Some(authorizer) = self.authorizer(caller)? {
+            let needs = Review::of_request(&self.state.borrow(), &mut request).needs;
+            if let Some((_, unmet)) = needs.iter().find(|(_, need)| !need.is_met(&authorizer)) {
+                return Err(Error::Forbidden(format!("Permission denied: {unmet}")));
+            }
+        }
+        self.apply(request)
     }
 
     /// Writes as somebody other than the agent would.
@@ -103,12 +138,18 @@ impl Fault {
 
 #[async_trait]
 impl Cluster for TestCluster {
-    async fn read(&self, _: &Caller, query: &Query) -> Result<Reply> {
+    async fn read(&self, caller: &Caller, query: &Query) -> Result<Reply> {
         if matches!(query, Query::NodeServices { .. }) {
             self.reads.lock().push(Instant::now());
         }
         let fault = self.faults.lock().0;
-        let reading = fault.inflict(|| self.state.borrow().read(query)).await?;
+        let authorizer = self.authorizer(caller)?;
+        let viewer = Viewer {
+            default_policy: DefaultPolicy::Deny,
+            authorizer: authorizer.as_ref(),
+            datacenter: "dc1",
+        };
+        let reading = fault.inflict(|| self.state.borrow().read_as(Some(viewer), query)).await?;
         let (index, shared) = (reading.index, Shared::new(reading.answer));
         Ok(Reply {
             index,
@@ -132,13 +173,13 @@ impl Cluster for TestCluster {
         self.read(caller, query).await
     }
 
-    async fn write(&self, _: &Caller, request: Request) -> Result<Outcome> {
+    async fn write(&self, caller: &Caller, request: Request) -> Result<Outcome> {
         self.writes.lock().push(request.clone());
         let fault = self.faults.lock().1;
         if let Fault::Only(fails) = fault {
             fails(&request).map_or(Ok(()), Err)?;
         }
-        fault.inflict(|| self.apply(request)).await
+        fault.inflict(|| self.apply_as(caller, request)).await
     }
 
     async fn call(&self, _: &Caller, call: Call) -> Result<Response> {

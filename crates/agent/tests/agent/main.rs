@@ -6,6 +6,7 @@ mod cluster;
 mod disk;
 mod reconciliation;
 mod registration;
+mod tokens;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -13,10 +14,12 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
+use tribune_access::AgentGuard;
 use tribune_agent::{Agent, CheckPolicy, Scripts, Settings};
 use tribune_checks::{Prober, ProberOptions};
 use tribune_model::{
-    Check, CheckDefinition, CheckSpec, Node, Result, ServiceDefinition, ServiceSpec, Status,
+    AccessSettings, Check, CheckDefinition, CheckSpec, Node, Result, ServiceDefinition,
+    ServiceSpec, Status,
 };
 use tribune_seam::{ExistingChecks, Local, Token};
 
@@ -67,6 +70,7 @@ async fn until(mut condition: impl FnMut() -> bool) {
 
 struct Fixture {
     agent: Agent,
+    guard: Arc<AgentGuard>,
     cluster: Arc<TestCluster>,
 }
 
@@ -77,8 +81,13 @@ impl Fixture {
         cluster: Arc<TestCluster>,
     ) -> Result<Self> {
         let prober = Prober::new(ProberOptions { output_max_size: 4096, agent_tls: None }).unwrap();
+        let access =
+            AccessSettings { enforcement: None, tokens: cluster.agent_tokens.lock().clone() };
+        let guard = Arc::new(AgentGuard::new(&access, NODE, None, cluster.clone())?);
         Ok(Self {
-            agent: Agent::start(settings, directory, cluster.clone(), prober).await?,
+            agent: Agent::start(settings, directory, cluster.clone(), guard.clone(), prober)
+                .await?,
+            guard,
             cluster,
         })
     }

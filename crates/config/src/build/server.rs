@@ -64,7 +64,6 @@ impl Builder<'_> {
     }
 
     pub(super) fn server(&mut self, role: Role) -> ServerConfig {
-        self.judge_acls();
         if !role.is_server() {
             self.unused(SERVER_KEYS, "this agent is not a server");
         }
@@ -95,17 +94,6 @@ impl Builder<'_> {
             server_stabilization_time: settings
                 .duration("autopilot.server_stabilization_time")
                 .unwrap_or(Duration::from_secs(10)),
-        }
-    }
-
-    fn judge_acls(&mut self) {
-        if self.settings.is_on("acl.enabled") {
-            let policy = self.settings.text("acl.default_policy").unwrap_or("allow");
-            self.findings.cannot_start(
-                self.settings.at("acl.enabled"),
-                format!("this turns ACLs on, with the default policy \"{policy}\", and this build has no ACLs"),
-                "remove it only if everyone who can reach the agent may read and change everything",
-            );
         }
     }
 }

@@ -3,7 +3,10 @@
 use super::Fate::{self, Needs, NoEffect};
 use super::Feature;
 
-pub const NO_ACLS: Fate = NoEffect("this build has no ACLs");
+pub const NO_ACL_TTLS: Fate =
+    NoEffect("changes to tokens, policies and roles reach every agent at once");
+pub const NO_ACL_REPLICATION: Fate =
+    NoEffect("there is no other datacenter to replicate ACLs from");
 pub const NO_FEDERATION: Fate = NoEffect("this build has no federation or peering");
 pub const NO_MESH: Fate = NoEffect("this build has no service mesh, so nothing listens for gRPC");
 pub const NO_AUTO_TLS: Fate = NoEffect("this build does not hand out certificates to agents");

@@ -128,8 +128,6 @@ fn what_cannot_start_is_a_warning_to_validate_and_an_error_to_the_agent() {
 #[test]
 fn whatever_would_guard_access_or_route_traffic_stops_the_agent() {
     for text in [
-        "acl { enabled = true }",
-        r#"acl_datacenter = "dc1""#,
         "tls { grpc { verify_incoming = true } }",
         "auto_encrypt { allow_tls = true }",
         "auto_config { enabled = true }",
@@ -150,6 +148,35 @@ fn whatever_would_guard_access_or_route_traffic_stops_the_agent() {
             summary(&loaded)
         );
     }
+}
+
+#[test]
+fn acl_keys_warn_wherever_they_do_nothing() {
+    let findings = |text, flags: &[&str]| {
+        let flags = [flags, &["--config-file=a.hcl", "--bind=127.0.0.1"]].concat();
+        summary(&Machine::new().with("a.hcl", text).load(&flags))
+    };
+    let all = [
+        findings(
+            r#"acl { enabled = true default_policy = "allow" tokens { agent = "a" } }"#,
+            &["--dev"],
+        ),
+        findings(
+            r#"acl { default_policy = "deny" enable_key_list_policy = false tokens { default = "a" } }"#,
+            &["--dev"],
+        ),
+        findings(
+            r#"acl { enabled = true tokens { initial_management = "a" } }"#,
+            &["--data-dir=d"],
+        ),
+        findings("acl { enabled = true enable_token_persistence = true }", &["--dev"]),
+        findings(
+            r#"acl { enabled = true token_ttl = "1s" enable_token_replication = true }"#,
+            &["--dev"],
+        ),
+        findings(r#"acl_datacenter = "dc1" acl_default_policy = "refuse""#, &["--dev"]),
+    ];
+    expect![[""]].assert_eq(&all.join("--\n"));
 }
 
 #[test]

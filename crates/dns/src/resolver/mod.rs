@@ -13,8 +13,9 @@ use tribune_model::{
     DnsSettings, Error, NodeName, Query, QuerySource, Result, SERVER_SERVICE, Selection,
     ServiceName, Status,
 };
-use tribune_seam::{Caller, Cluster, Freshness, Reply};
+use tribune_seam::{AgentToken, Caller, Cluster, Freshness, Guard, Reply};
 
+use crate::hints::Hints;
 use crate::record::{Entry, Records, Section};
 use crate::recursor::Recursors;
 use crate::request::Request;
@@ -30,6 +31,8 @@ const STALE_AFTER: Duration = Duration::from_secs(5);
 /// Answers under one set of settings. A reload replaces it.
 pub struct Resolver {
     cluster: Arc<dyn Cluster>,
+    guard: Arc<dyn Guard>,
+    hints: Hints,
     identity: Identity,
     settings: DnsSettings,
     /// The main domain first.
@@ -54,7 +57,12 @@ struct Prepared {
 }
 
 impl Resolver {
-    pub fn new(cluster: Arc<dyn Cluster>, identity: Identity, settings: DnsSettings) -> Self {
+    pub fn new(
+        cluster: Arc<dyn Cluster>,
+        guard: Arc<dyn Guard>,
+        identity: Identity,
+        settings: DnsSettings,
+    ) -> Self {
         let node = [("node", identity.node_name.clone())];
         let meters = Meters {
             domain_query: histogram!("dns.domain_query", &node),
@@ -62,12 +70,23 @@ impl Resolver {
             stale_queries: counter!("dns.stale_queries"),
         };
         let (zones, recursors) = (zones(&identity, &settings), Recursors::new(&settings));
-        Self { cluster, identity, settings, zones, recursors, meters }
+        Self {
+            cluster,
+            guard,
+            hints: Hints::default(),
+            identity,
+            settings,
+            zones,
+            recursors,
+            meters,
+        }
     }
 
     pub fn with_settings(&self, settings: DnsSettings) -> Self {
         Self {
             cluster: self.cluster.clone(),
+            guard: self.guard.clone(),
+            hints: Hints::default(),
             identity: self.identity.clone(),
             zones: zones(&self.identity, &settings),
             recursors: self.recursors.with_settings(&settings),
@@ -192,8 +211,10 @@ impl Resolver {
             DnsSettings { allow_stale: false, .. } => Freshness::Leader,
             DnsSettings { max_stale, .. } => Freshness::Stale { limit: Some(max_stale) },
         };
-        let caller = Caller { datacenter, freshness, ..Caller::default() };
-        let reply = self.cluster.read(&caller, query).await?;
+        let caller = Caller { token: self.guard.token(AgentToken::Dns), datacenter, freshness };
+        let reply = self.cluster.read(&caller, query).await;
+        self.hints.consider(&*self.guard, &caller, &reply);
+        let reply = reply?;
         if reply.last_contact > STALE_AFTER {
             self.meters.stale_queries.increment(1);
         }

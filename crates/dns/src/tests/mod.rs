@@ -12,7 +12,8 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
 use hickory_proto::op::Message;
-use tribune_model::DnsSettings;
+use tribune_access::AgentGuard;
+use tribune_model::{AccessSettings, DnsSettings};
 
 use self::catalog::Catalog;
 use self::transcript::{check, question};
@@ -28,7 +29,9 @@ fn configured(catalog: &str, configure: impl FnOnce(&mut DnsSettings)) -> Dns {
     let identity = Identity { datacenter: "dc1".into(), node_name: "n1".into() };
     let mut settings = DnsSettings::default();
     configure(&mut settings);
-    Dns::new(Arc::new(Catalog::parse(catalog)), identity, settings)
+    let catalog = Arc::new(Catalog::parse(catalog));
+    let guard = AgentGuard::new(&AccessSettings::default(), "n1", None, catalog.clone()).unwrap();
+    Dns::new(catalog, Arc::new(guard), identity, settings)
 }
 
 async fn ask(dns: &Dns, line: &str) -> Message {

@@ -12,7 +12,7 @@ use tribune_server::{Server, Storage};
 use tribune_tls::Tls;
 
 use super::data_dir::DataDir;
-use super::{listeners, recovery, settings};
+use super::{acl, listeners, recovery, settings};
 
 #[derive(Clone)]
 pub struct Membership {
@@ -37,7 +37,11 @@ impl Membership {
         let dialer = Dialer { datacenter, source, tls: tls.clone() };
         let start_gossip = async |tags: Tags| {
             let mut options = settings::gossip(config, node_id, directory)?;
-            options.tags = common_tags(config, node_id).into_iter().chain(tags).collect();
+            options.tags = common_tags(config, node_id)
+                .into_iter()
+                .chain(acl::tags(config))
+                .chain(tags)
+                .collect();
             anyhow::Ok(Gossip::start(options).await?)
         };
         let Role::Server { bootstrap } = config.role else {
@@ -50,7 +54,7 @@ impl Membership {
         };
         let listener = listeners::tcp(config.rpc.bind, "server")?;
         let peers_file = directory.map(DataDir::peers_file);
-        let mut settings = settings::server(config, node_id, bootstrap);
+        let mut settings = settings::server(config, node_id, bootstrap, directory);
         settings.recover = peers_file.as_deref().map(recovery::read).transpose()?.flatten();
         let recovered_by = peers_file.filter(|_| settings.recover.is_some());
         let storage =
@@ -101,8 +105,7 @@ impl Membership {
             Seam::Server(server) => server.stats(),
             Seam::Client(relay) => {
                 let known_servers = ("known_servers", relay.live_servers().to_string());
-                let client =
-                    [("acl", "disabled".into()), known_servers, ("server", "false".into())];
+                let client = [known_servers, ("server", "false".into())];
                 Stats::from([("consul".into(), figures(client))])
             }
         };

@@ -6,11 +6,13 @@ use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 use tokio::sync::{mpsc, oneshot, watch};
 use tribune_config::{Config, Listener, ScriptChecks};
-use tribune_model::{AgentIdentity, AgentInfo, Error, Result, VERSION, figures};
-use tribune_seam::{Control, Local};
+use tribune_model::{
+    AgentIdentity, AgentInfo, DefaultPolicy, DownPolicy, Error, Result, VERSION, figures,
+};
+use tribune_seam::{Control, Guard, Local};
 
 use super::cluster::Membership;
-use super::settings;
+use super::{acl, settings};
 
 /// Carried out one at a time, by the task that owns the agent.
 pub enum Order {
@@ -24,6 +26,7 @@ pub struct Controller {
     pub config: watch::Receiver<Config>,
     pub node_id: String,
     pub membership: Membership,
+    pub guard: Arc<dyn Guard>,
     pub local: Arc<dyn Local>,
     pub orders: Orders,
 }
@@ -33,6 +36,9 @@ impl Control for Controller {
     fn describe(&self) -> AgentInfo {
         let (config, gossip) = (self.config.borrow(), &self.membership.gossip);
         let mut stats = self.membership.stats();
+        let default_policy = self.guard.default_policy();
+        let acl = if default_policy.is_some() { "enabled" } else { "disabled" };
+        stats.entry("consul".into()).or_default().insert("acl".into(), acl.into());
         let counts = [
             ("checks", self.local.checks().len().to_string()),
             ("services", self.local.services().len().to_string()),
@@ -49,7 +55,7 @@ impl Control for Controller {
                 server: config.role.is_server(),
                 version: VERSION.into(),
             },
-            debug_config: debug_config(&config, &self.node_id),
+            debug_config: debug_config(&config, &self.node_id, default_policy),
             coord: (!config.server.disable_coordinates).then(|| gossip.coordinate()),
             member: gossip.local().to_member(),
             stats,
@@ -76,7 +82,11 @@ impl Controller {
 }
 
 /// The settings that other programs look up, under Consul's names. None is a secret.
-fn debug_config(config: &Config, node_id: &str) -> Map<String, Value> {
+fn debug_config(
+    config: &Config,
+    node_id: &str,
+    default_policy: Option<DefaultPolicy>,
+) -> Map<String, Value> {
     let Config { node, listeners, .. } = config;
     let http_addresses = listeners.http.iter().map(Listener::to_string);
     let http_port = listeners.http.iter().find_map(|listener| match listener {
@@ -85,8 +95,22 @@ fn debug_config(config: &Config, node_id: &str) -> Map<String, Value> {
     });
     let dns_addresses = (listeners.dns.iter())
         .flat_map(|address| [format!("tcp://{address}"), format!("udp://{address}")]);
+    let enforcement = config.acl.enforcement.as_ref();
+    let default_policy = acl::policy_name(default_policy.unwrap_or(DefaultPolicy::Allow));
+    let down_policy = match enforcement.map(|acl| acl.down_policy) {
+        Some(DownPolicy::Allow) => "allow",
+        Some(DownPolicy::Deny) => "deny",
+        Some(DownPolicy::ExtendCache) | None => "extend-cache",
+    };
     let settings = json!({
-        "ACLsEnabled": false,
+        "ACLDefaultPolicy": default_policy,
+        "ACLResolverSettings": {
+            "ACLDefaultPolicy": default_policy,
+            "ACLDownPolicy": down_policy,
+            "ACLsEnabled": enforcement.is_some(),
+        },
+        "ACLTokens": {"EnablePersistence": enforcement.is_some_and(|acl| acl.persist_tokens)},
+        "ACLsEnabled": enforcement.is_some(),
         "AdvertiseAddrLAN": node.address,
         "AdvertiseAddrWAN": node.wan_address,
         "BindAddr": node.bind_address,

@@ -66,6 +66,11 @@ impl DataDir {
         self.path.join("local")
     }
 
+    /// Where Consul's instructions say to put it.
+    pub fn bootstrap_reset_file(&self) -> PathBuf {
+        self.path.join("acl-bootstrap-reset")
+    }
+
     pub fn tokens_file(&self) -> PathBuf {
         self.path.join("acl-tokens.json")
     }

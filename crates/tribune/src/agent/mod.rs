@@ -1,5 +1,6 @@
 //! `agent`: builds each part from the configuration, joins them up, and runs until told to stop.
 
+mod acl;
 mod cluster;
 mod control;
 mod data_dir;

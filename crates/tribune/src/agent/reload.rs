@@ -31,6 +31,7 @@ pub fn reloadable(running: &Config, new: Config) -> (Config, Vec<&'static str>) 
         "client_addr, addresses, ports and unix_sockets" => listeners,
         "enable_agent_tls_for_checks and its files" => check_policy.tls,
         "check_output_max_size" => check_policy.output_max_size,
+        "acl, other than the agent's own tokens" => acl.enforcement,
         "log_json" => log.json,
         "log_file and its rotation" => log.file,
         "enable_syslog and syslog_facility" => log.syslog_facility,

@@ -42,6 +42,7 @@ pub struct Running {
     tls: Tls,
     membership: Membership,
     upkeep: AbortOnDropHandle<RetryJoinError>,
+    guard: Arc<AgentGuard>,
     local: Agent,
     api: Api,
     dns: Dns,
@@ -77,22 +78,26 @@ impl Running {
         let guard = Arc::new(guard?);
         let directory = data_dir.as_ref().map(DataDir::local);
         let own = settings::local(&config, &node_id)?;
-        let local = Agent::start(own, directory.as_deref(), membership.cluster(), prober).await?;
+        let local =
+            Agent::start(own, directory.as_deref(), membership.cluster(), guard.clone(), prober)
+                .await?;
         let (plan, coordinates) =
             (settings::retry_join(&config), !config.server.disable_coordinates);
-        let upkeep = upkeep::run(membership.clone(), local.clone(), plan, coordinates);
+        let upkeep =
+            upkeep::run(membership.clone(), local.clone(), guard.clone(), plan, coordinates);
         let upkeep = AbortOnDropHandle::new(tokio::spawn(upkeep));
         settle_if_alone(&membership, &local).await?;
 
         let identity =
             tribune_dns::Identity { datacenter: datacenter.clone(), node_name: node.clone() };
-        let dns = Dns::new(membership.cluster(), identity, config.dns.clone());
+        let dns = Dns::new(membership.cluster(), guard.clone(), identity, config.dns.clone());
         let (current, (send_order, orders)) =
             (watch::Sender::new(config.clone()), mpsc::channel(1));
         let controller = Controller {
             config: current.subscribe(),
             node_id: node_id.clone(),
             membership: membership.clone(),
+            guard: guard.clone(),
             local: Arc::new(local.clone()),
             orders: send_order,
         };
@@ -119,6 +124,7 @@ impl Running {
             tls,
             membership,
             upkeep,
+            guard,
             local,
             api,
             dns,
@@ -223,6 +229,7 @@ impl Running {
         let http = settings::http(&config)?;
         self.tls.reload(&config.tls)?;
         self.local.reload(settings::local(&config, &self.node_id)?).await?;
+        self.guard.reload(&config.acl.tokens);
         self.api.reload(http);
         self.dns.reload(config.dns.clone());
         self.telemetry.set_log_level(settings::logs(&config).level);

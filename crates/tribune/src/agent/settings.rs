@@ -53,7 +53,12 @@ pub fn metrics(config: &Config) -> MetricsOptions {
     }
 }
 
-pub fn server(config: &Config, node_id: &str, bootstrap: Bootstrap) -> tribune_server::Settings {
+pub fn server(
+    config: &Config,
+    node_id: &str,
+    bootstrap: Bootstrap,
+    directory: Option<&DataDir>,
+) -> tribune_server::Settings {
     let Config { node, server, rpc, .. } = config;
     tribune_server::Settings {
         datacenter: node.datacenter.clone(),
@@ -66,7 +71,12 @@ pub fn server(config: &Config, node_id: &str, bootstrap: Bootstrap) -> tribune_s
             Bootstrap::Expect(count) => tribune_server::Bootstrap::Expect(count as usize),
         },
         recover: None,
-        acl: None,
+        acl: config.acl.enforcement.as_ref().map(|acl| tribune_server::AclSettings {
+            default_policy: acl.default_policy,
+            key_list_policy: acl.key_list_policy,
+            initial_management: acl.initial_management.clone(),
+            reset_file: directory.map(DataDir::bootstrap_reset_file),
+        }),
         autopilot: AutopilotConfig {
             cleanup_dead_servers: server.autopilot.cleanup_dead_servers,
             last_contact_threshold: GoDuration(server.autopilot.last_contact_threshold),

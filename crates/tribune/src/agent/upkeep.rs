@@ -1,17 +1,20 @@
 //! What passes between gossip, the servers and the local agent, for as long as they run.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::sleep;
+use tribune_access::AgentGuard;
 use tribune_agent::Agent;
 use tribune_gossip::{RetryJoin, RetryJoinError, Status};
 use tribune_model::{Answer, NodeCoordinate, NodeName, Query, Request, Result};
 use tribune_rpc::KnownServer;
-use tribune_seam::{Caller, Freshness};
+use tribune_seam::{AgentToken, Caller, Freshness, Guard};
 use tribune_server::follow_roster;
 
+use super::acl;
 use super::cluster::{Membership, Seam};
 
 const STRANDED_POLL: Duration = Duration::from_secs(1);
@@ -23,16 +26,19 @@ const COORDINATES_PER_SECOND: u32 = 64;
 pub async fn run(
     membership: Membership,
     local: Agent,
+    guard: Arc<AgentGuard>,
     plan: RetryJoin,
     coordinates: bool,
 ) -> RetryJoinError {
     let others = async {
         tokio::join!(
             follow_servers(&membership, &local),
+            follow_tokens(&guard, &local),
+            acl::watch_servers(&membership.gossip, &guard),
             deliver_events(&membership, &local),
             async {
                 if coordinates {
-                    publish_coordinates(&membership, &local).await;
+                    publish_coordinates(&membership, &local, &guard).await;
                 }
             }
         );
@@ -97,6 +103,13 @@ async fn follow_servers(membership: &Membership, local: &Agent) {
     }
 }
 
+async fn follow_tokens(guard: &AgentGuard, local: &Agent) {
+    let mut changes = guard.token_changes();
+    while changes.changed().await.is_ok() {
+        local.tokens_changed();
+    }
+}
+
 async fn deliver_events(membership: &Membership, local: &Agent) {
     let mut events = membership.gossip.events();
     loop {
@@ -108,11 +121,11 @@ async fn deliver_events(membership: &Membership, local: &Agent) {
     }
 }
 
-async fn publish_coordinates(membership: &Membership, local: &Agent) {
+async fn publish_coordinates(membership: &Membership, local: &Agent, guard: &AgentGuard) {
     // A coordinate is kept only for a node that is in the catalog.
     local.synced().await;
     loop {
-        if let Err(error) = publish_coordinate(membership).await {
+        if let Err(error) = publish_coordinate(membership, guard).await {
             tracing::debug!(%error, "failed to publish this node's coordinate");
         }
         let members = u32::try_from(membership.gossip.members().borrow().len()).unwrap_or(u32::MAX);
@@ -122,15 +135,16 @@ async fn publish_coordinates(membership: &Membership, local: &Agent) {
     }
 }
 
-async fn publish_coordinate(membership: &Membership) -> Result<()> {
+async fn publish_coordinate(membership: &Membership, guard: &AgentGuard) -> Result<()> {
     let (cluster, node) = (membership.cluster(), membership.gossip.local().name);
-    let any_server = Caller { freshness: Freshness::Stale { limit: None }, ..Caller::default() };
+    let caller = Caller { token: guard.token(AgentToken::Agent), ..Caller::default() };
+    let any_server = Caller { freshness: Freshness::Stale { limit: None }, ..caller.clone() };
     let listed = cluster.read(&any_server, &Query::Coordinates(Some(NodeName::new(&node)))).await?;
     let own =
         NodeCoordinate { node, coord: membership.gossip.coordinate(), ..NodeCoordinate::default() };
     if !matches!(listed.answer(), Answer::Coordinates(listed) if listed.iter().any(|it| **it == own))
     {
-        cluster.write(&Caller::default(), Request::UpdateCoordinate(Box::new(own))).await?;
+        cluster.write(&caller, Request::UpdateCoordinate(Box::new(own))).await?;
     }
     Ok(())
 }
