@@ -17,7 +17,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use clap::Args;
 use rand::rngs::StdRng;
-use rand::seq::SliceRandom;
+use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 
 use self::cluster::Cluster;
@@ -26,8 +26,8 @@ use self::workers::Records;
 use super::Tally;
 use crate::workspace;
 
-/// How many times each fault is injected.
-const ROUNDS: usize = 2;
+/// Every fault is injected once, and this many of them a second time.
+const REPEATS: usize = 3;
 
 #[derive(Args)]
 pub struct Run {
@@ -87,7 +87,8 @@ pub fn run_isolated(run: &Run) -> Result<bool> {
 }
 
 fn inject(cluster: &mut Cluster, records: &Records, rng: &mut StdRng) -> Result<String> {
-    let mut schedule = Fault::ALL.repeat(ROUNDS);
+    let mut schedule = Fault::ALL.to_vec();
+    schedule.extend(Fault::ALL.sample(rng, REPEATS));
     schedule.shuffle(rng);
     let start = Instant::now();
     for fault in &schedule {
