@@ -57,6 +57,8 @@ def cluster(binary: str, config: Config, home: Path) -> Iterator[None]:
         agents.wait_for("the client to join", lambda: knows_leader(HOST))
         if "acl" not in config:
             agents.wait_for("every node in the catalog", is_cluster_synced)
+        else:
+            agents.wait_for("ACLs to be ready", are_acls_ready)
         yield
 
 
@@ -119,6 +121,12 @@ def is_synced(name: str, address: str, *services: str) -> bool:
         )
     except (KeyError, TypeError):
         return False
+
+
+def are_acls_ready() -> bool:
+    """Each agent of Consul 1.7 starts in a legacy mode, which it leaves in its own time."""
+    replies = [get(address, "/v1/acl/policies") for address in (HOST, *SERVERS.values())]
+    return all(reply is not None and "legacy mode" not in str(reply) for reply in replies)
 
 
 def leader_once_replicated() -> str:
