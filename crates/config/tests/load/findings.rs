@@ -176,7 +176,20 @@ fn acl_keys_warn_wherever_they_do_nothing() {
         ),
         findings(r#"acl_datacenter = "dc1" acl_default_policy = "refuse""#, &["--dev"]),
     ];
-    expect![[""]].assert_eq(&all.join("--\n"));
+    expect![[r#"
+        --
+        Warning a.hcl:1: `acl.default_policy` has no effect: ACLs are off without `acl { enabled = true }`; remove it to silence this
+        --
+        Warning a.hcl:1: `acl.tokens.initial_management` has no effect: this agent is not a server; remove it to silence this
+        --
+        Warning a.hcl:1: `acl.enable_token_persistence` has no effect: -dev keeps nothing on disk; remove it to silence this
+        --
+        Warning a.hcl:1: `acl.token_ttl` has no effect: changes to tokens, policies and roles reach every agent at once; remove it to silence this
+        Warning a.hcl:1: `acl.enable_token_replication` has no effect: there is no other datacenter to replicate ACLs from; remove it to silence this
+        --
+        Warning a.hcl:1: `acl_datacenter` is now called `primary_datacenter`; write `primary_datacenter = …` and `acl { enabled = true }`
+        Error a.hcl:1: `acl_default_policy` cannot be "refuse"; use one of allow, deny
+    "#]].assert_eq(&all.join("--\n"));
 }
 
 #[test]

@@ -49,9 +49,8 @@ fn several_client_addresses_and_a_renamed_token() {
             Warning 03.hcl:37: `ui` is now called `ui_config.enabled`; write `ui_config { enabled = … }`
             Warning 03.hcl:23: `ports.grpc` has no effect: this build has no service mesh, so nothing listens for gRPC; remove it to silence this
             Warning 03.hcl:27: `protocol` has no effect: tribune agents speak their own protocol; remove it to silence this
-            Warning 03.hcl:4: `acl.default_policy`, `acl.down_policy`, `acl.tokens.initial_management` and `acl.tokens.agent` have no effect: this build has no ACLs; remove them to silence this
             Warning 03.hcl:37: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
-            CannotStart 03.hcl:3: this turns ACLs on, with the default policy "deny", and this build has no ACLs; remove it only if everyone who can reach the agent may read and change everything
+            Warning 03.hcl:8: `acl.tokens.initial_management` has no effect: this agent is not a server; remove it to silence this
         "#]],
     );
 }
@@ -87,11 +86,9 @@ fn legacy_acl_keys_turn_acls_on() {
             Warning 07.hcl:10: `acl_master_token` is now called `acl.tokens.initial_management`; write `acl { tokens { initial_management = … } }`
             Warning 07.hcl:8: `non_voting_server` is now called `read_replica`; write `read_replica = …`
             Warning 07.hcl:7: `ui` is now called `ui_config.enabled`; write `ui_config { enabled = … }`
-            Warning 07.hcl:12: `acl.default_policy`, `acl.down_policy` and `acl.tokens.initial_management` have no effect: this build has no ACLs; remove them to silence this
             Warning 07.hcl:26: `connect.enabled` has no effect: this build has no service mesh, so nothing listens for gRPC; remove it to silence this
             Warning 07.hcl:7: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
             Warning 07.hcl:19: `autopilot.redundancy_zone_tag` has no effect: only Consul Enterprise has that feature; remove it to silence this
-            CannotStart 07.hcl:9: this turns ACLs on, with the default policy "deny", and this build has no ACLs; remove it only if everyone who can reach the agent may read and change everything
         "#]],
     );
 }
