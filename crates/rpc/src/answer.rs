@@ -1,6 +1,5 @@
 //! The server's end of a connection for the seam.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,12 +10,12 @@ use hyper::body::{Body, Incoming};
 use hyper::server::conn::http2;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore, TryAcquireError};
 use tokio::time::timeout;
 use tribune_model::{Error, Result};
 
 use crate::message::{self, Encoded, Envelope, MAX_REQUEST_BYTES, Operation, Returned};
-use crate::{Handler, Stream};
+use crate::{Handler, Stream, census};
 
 /// An agent's open watches each take one.
 const MAX_STREAMS: u32 = 100_000;
@@ -24,6 +23,8 @@ const MAX_STREAMS: u32 = 100_000;
 const ARRIVING_BYTES: usize = 128 << 20;
 /// A request this small is never turned away because of the large ones.
 const SMALL_BYTES: usize = 1024;
+/// A connection with more requests than this begun and not finished is no agent's, and is closed.
+const ARRIVING_REQUESTS: usize = 4096;
 const ARRIVAL_TIMEOUT: Duration = Duration::from_secs(30);
 /// Finds agents that vanished, so that their watches end.
 const PING_INTERVAL: Duration = Duration::from_secs(60);
@@ -41,10 +42,15 @@ impl Answerer {
     }
 
     pub async fn serve(&self, stream: Box<dyn Stream>) {
+        let (turns, flooded) =
+            (Arc::new(Semaphore::new(ARRIVING_REQUESTS)), Arc::new(Notify::new()));
         let service = service_fn(|request: http::Request<Incoming>| {
-            let this = self.clone();
+            let (this, turns, flooded) = (self.clone(), turns.clone(), flooded.clone());
             async move {
-                Ok::<_, Infallible>(http::Response::new(this.respond(request.into_body()).await))
+                let turn = turns.try_acquire().inspect_err(|_| flooded.notify_one())?;
+                let envelope = this.receive(request.into_body()).await;
+                drop(turn);
+                Ok::<_, TryAcquireError>(http::Response::new(this.respond(envelope).await))
             }
         });
         let served = http2::Builder::new(TokioExecutor::new())
@@ -54,13 +60,14 @@ impl Answerer {
             // An agent may well drop many watches at once.
             .max_pending_accept_reset_streams(MAX_STREAMS as usize)
             .serve_connection(TokioIo::new(stream), service);
-        if let Err(error) = served.await {
-            tracing::debug!(%error, "an RPC connection ended");
+        tokio::select! {
+            ended = served => tracing::debug!(error = ?ended.err(), "an RPC connection ended"),
+            () = flooded.notified() => tracing::debug!("closed an RPC connection that finished no request"),
         }
     }
 
-    async fn respond(&self, body: Incoming) -> Full<Chain<Bytes, Bytes>> {
-        let (result, answer) = match async { self.perform(self.receive(body).await?).await }.await {
+    async fn respond(&self, envelope: Result<Envelope<'_>>) -> Full<Chain<Bytes, Bytes>> {
+        let (result, answer) = match async { self.perform(envelope?).await }.await {
             Ok((returned, answer)) => (Ok(returned), answer),
             Err(error) => (Err(error), Bytes::new()),
         };
@@ -87,7 +94,9 @@ impl Answerer {
             Some(bytes)
         };
         match timeout(ARRIVAL_TIMEOUT, arrival).await {
-            Ok(Some(bytes)) => message::decode(&mut &bytes[..]),
+            Ok(Some(bytes)) => {
+                census::check(&bytes).and_then(|()| message::decode(&mut &bytes[..]))
+            }
             Ok(None) | Err(_) => Err(Error::Interrupted(
                 "The request did not arrive whole, or the server had no room for it".into(),
             )),

@@ -6,6 +6,7 @@
 //! users' `snapshots` has a connection to itself.
 
 mod answer;
+mod census;
 mod dial;
 mod greeting;
 mod hold;

@@ -14,7 +14,7 @@ use tribune_seam::Caller;
 
 pub(crate) const MAX_REQUEST_BYTES: usize = 32 << 20;
 /// More than any of the model's types has.
-const MAX_DEPTH: usize = 64;
+pub(crate) const MAX_DEPTH: usize = 64;
 
 /// Which kind of agent sent a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

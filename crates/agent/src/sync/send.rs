@@ -43,8 +43,10 @@ impl Inner {
                             self.syncing.refusals.lock().accept(&write.subject);
                             settled.extend(write.settles);
                         }
-                        Err(outage @ (Error::NoLeader | Error::Failed(_))) => return Err(outage),
-                        Err(error) if !error.is_transient() && is_explained() => {}
+                        Err(
+                            outage @ (Error::NoLeader | Error::Interrupted(_) | Error::Failed(_)),
+                        ) => return Err(outage),
+                        Err(_) if is_explained() => {}
                         Err(error @ Error::Forbidden(_)) => {
                             if self.note_refusal(write.subject, &error, write.advice)
                                 > REMOVAL_PATIENCE
