@@ -4,6 +4,7 @@
 
 mod acl;
 mod addresses;
+mod audit;
 mod checks;
 mod dns;
 mod gossip;

@@ -117,6 +117,8 @@ pub struct UnixSockets {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HttpConfig {
+    /// Where writes and refusals are recorded.
+    pub audit_log: Option<PathBuf>,
     /// Path prefixes that answer 403.
     pub block_endpoints: Vec<String>,
     /// Names and values are valid in HTTP.

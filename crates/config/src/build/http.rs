@@ -12,6 +12,7 @@ impl Builder<'_> {
     pub(super) fn http(&mut self) -> HttpConfig {
         let settings = self.settings;
         HttpConfig {
+            audit_log: self.audit_log(),
             block_endpoints: self.block_endpoints(),
             response_headers: self.response_headers(),
             allow_write_from: self.networks("http_config.allow_write_http_from"),

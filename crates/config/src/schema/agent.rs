@@ -8,6 +8,21 @@ use super::{COUNT, Key, NUMBER, SIZE, TEXT_MAP, TEXTS, Table, key};
 
 pub(crate) static AGENT: Table = Table { keys: KEYS, ignores_underscores: false };
 
+pub(super) static AUDIT_SINK: Table = Table {
+    keys: &[
+        key("path", Text, Honoured),
+        key("type", Choice(&["file"]), Honoured),
+        key("format", Choice(&["json"]), Honoured),
+        key("delivery_guarantee", Choice(&["best-effort"]), Honoured),
+        key("mode", Text, Depends("without effect unless it is `0600`, which it always is")),
+        key("rotate_bytes", SIZE, NO_ROTATION),
+        key("rotate_duration", Duration, NO_ROTATION),
+        key("rotate_max_files", NUMBER, NO_ROTATION),
+    ],
+    ignores_underscores: false,
+};
+
+const NO_ROTATION: Fate = Depends("without effect: rename the audit log, then reload");
 const GONE: Fate = Removed("remove it: the feature is gone");
 const TLS_VERSION: Kind = Choice(&[
     "tls_auto", "tlsv1_0", "tlsv1_1", "tlsv1_2", "tlsv1_3", "tls10", "tls11", "tls12", "tls13",
@@ -341,9 +356,9 @@ static KEYS: &[Key] = &[
     key("read_replica", Bool, ENTERPRISE),
     key("snapshot_agent", Opaque, ENTERPRISE),
     key("license_path", Text, ENTERPRISE),
-    key("audit.enabled", Bool, ENTERPRISE),
-    key("audit.sink", Opaque, ENTERPRISE),
-    key("audit.rpc_enabled", Bool, ENTERPRISE),
+    key("audit.enabled", Bool, Honoured),
+    key("audit.sink", Map(&Kind::Record(&AUDIT_SINK)), Honoured),
+    key("audit.rpc_enabled", Bool, NoEffect("only HTTP requests are audited")),
     key("reporting.license.enabled", Bool, ENTERPRISE),
     key("reporting.snapshot_retention_time", Duration, ENTERPRISE),
     key("autopilot.redundancy_zone_tag", Text, ENTERPRISE),

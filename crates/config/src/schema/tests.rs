@@ -3,14 +3,20 @@ use std::fmt::Write;
 
 use expect_test::expect_file;
 
+use super::agent::AUDIT_SINK;
 use super::definitions::{CHECK, SERVICE, WATCH};
 use super::{AGENT, Fate, Key, Table};
 
 const MANUAL: &str = include_str!("../../../../docs/configuration.md");
 const GENERATED_FROM: &str = "<!-- The rest is written from the key tables: UPDATE_EXPECT=1 cargo test -p tribune-config -->\n";
 
-static TABLES: [(&str, &Table); 4] =
-    [("", &AGENT), ("service.", &SERVICE), ("check.", &CHECK), ("watches.", &WATCH)];
+static TABLES: [(&str, &Table); 5] = [
+    ("", &AGENT),
+    ("service.", &SERVICE),
+    ("check.", &CHECK),
+    ("watches.", &WATCH),
+    ("audit.sink.NAME.", &AUDIT_SINK),
+];
 
 #[test]
 fn keys_are_distinct_and_old_names_lead_to_current_ones() {

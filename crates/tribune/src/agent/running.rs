@@ -245,6 +245,7 @@ impl Running {
         self.stop_edges.cancel();
         self.edges.close();
         self.edges.wait().await;
+        self.api.flush_audit_log().await;
         self.local.shutdown().await;
         self.membership.shutdown().await;
         tracing::info!("shutdown complete");

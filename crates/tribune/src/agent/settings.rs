@@ -190,10 +190,16 @@ pub fn node(Config { node, .. }: &Config, id: &str) -> Node {
     }
 }
 
+/// Opens the audit log anew, which is how a reload follows its rotation.
 pub fn http(config: &Config) -> Result<tribune_http::Settings> {
     let Config { http, limits, .. } = config;
     let headers =
         (http.response_headers.iter()).map(|(name, value)| Ok((name.parse()?, value.parse()?)));
+    let open_audit_log = |path: &std::path::PathBuf| {
+        tribune_http::AuditLog::open(path).map_err(|error| {
+            anyhow::anyhow!("cannot open the audit log {}: {error}", path.display())
+        })
+    };
     Ok(tribune_http::Settings {
         pretty: config.process.dev,
         block_endpoints: http.block_endpoints.clone(),
@@ -212,6 +218,6 @@ pub fn http(config: &Config) -> Result<tribune_http::Settings> {
         max_value_size: limits.kv_max_value_size,
         max_txn_size: limits.txn_max_req_len,
         acl_down_policy: config.acl.enforcement.as_ref().map_or("", |it| it.down_policy.as_str()),
-        audit: None,
+        audit: http.audit_log.as_ref().map(open_audit_log).transpose()?,
     })
 }
