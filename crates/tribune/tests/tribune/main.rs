@@ -1,5 +1,6 @@
 //! The built binary, tested as its users meet it. One test program, because linking is slow.
 
+mod acl;
 mod agent;
 mod cli;
 mod cluster;
