@@ -109,25 +109,21 @@ impl Edit {
     }
 
     pub fn deregister_service(&mut self, id: &str) -> Result<()> {
-        self.registry.services.get(id).ok_or_else(|| unknown_service(id))?;
+        self.registry.services.get(id).ok_or_else(|| Error::unknown_service(id))?;
         self.remove_service(id);
         Ok(())
     }
 
     pub fn register_check(&mut self, check: CheckSpec, source: Source) -> Result<()> {
         if !self.has_service_of(&check) {
-            return Err(Error::Rejected(format!(
-                "ServiceID {:?} does not exist: register the service first, and give its ID, not \
-                 its name",
-                check.service_id
-            )));
+            return Err(Error::no_service_for_check(&check.service_id));
         }
         self.put_check(check, source);
         Ok(())
     }
 
     pub fn deregister_check(&mut self, id: &str) -> Result<()> {
-        if self.remove_check(id) { Ok(()) } else { Err(unknown_check(id)) }
+        if self.remove_check(id) { Ok(()) } else { Err(Error::unknown_check(id)) }
     }
 
     pub fn set_maintenance(
@@ -136,7 +132,7 @@ impl Edit {
         reason: Option<String>,
     ) -> Result<()> {
         if let Some(id) = service_id {
-            self.registry.services.get(id).ok_or_else(|| unknown_service(id))?;
+            self.registry.services.get(id).ok_or_else(|| Error::unknown_service(id))?;
         }
         let check = maintenance_check(service_id, reason.as_deref().unwrap_or_default());
         if reason.is_none() {
@@ -304,16 +300,4 @@ fn maintenance_check(service_id: Option<&str>, reason: &str) -> CheckSpec {
         output_max_size: None,
         token: None,
     }
-}
-
-fn unknown_service(id: &str) -> Error {
-    Error::NotFound(format!(
-        "Unknown service ID {id:?}. Ensure that the service ID is passed, not the service name."
-    ))
-}
-
-pub(crate) fn unknown_check(id: &str) -> Error {
-    Error::NotFound(format!(
-        "Unknown check ID {id:?}. Ensure that the check ID is passed, not the check name."
-    ))
 }

@@ -10,7 +10,7 @@ use tribune_gostyle::duration;
 use tribune_model::{Check, CheckKind, CheckSpec, Error, Node, Result, Service, Status};
 
 use crate::health::{Health, truncate};
-use crate::registry::{Edit, Registry, Source, unknown_check};
+use crate::registry::{Edit, Registry, Source};
 use crate::sync::Ticket;
 use crate::{CheckPolicy, Settings};
 
@@ -159,7 +159,8 @@ impl LocalState {
         output: String,
         now: Instant,
     ) -> Result<bool> {
-        let check = self.registry.checks.get(id).ok_or_else(|| unknown_check(id))?.value.clone();
+        let check =
+            self.registry.checks.get(id).ok_or_else(|| Error::unknown_check(id))?.value.clone();
         let CheckKind::Ttl(ttl) = check.kind else {
             return Err(Error::Rejected(format!(
                 "CheckID {id:?} does not have associated TTL: it is of type {}, whose status the \

@@ -97,11 +97,7 @@ fn debug_config(
         .flat_map(|address| [format!("tcp://{address}"), format!("udp://{address}")]);
     let enforcement = config.acl.enforcement.as_ref();
     let default_policy = acl::policy_name(default_policy.unwrap_or(DefaultPolicy::Allow));
-    let down_policy = match enforcement.map(|acl| acl.down_policy) {
-        Some(DownPolicy::Allow) => "allow",
-        Some(DownPolicy::Deny) => "deny",
-        Some(DownPolicy::ExtendCache) | None => "extend-cache",
-    };
+    let down_policy = enforcement.map_or(DownPolicy::ExtendCache, |acl| acl.down_policy).as_str();
     let settings = json!({
         "ACLDefaultPolicy": default_policy,
         "ACLResolverSettings": {
