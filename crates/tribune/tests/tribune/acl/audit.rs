@@ -20,7 +20,7 @@ fn audit_to(path: &str) -> String {
 fn lines(agent: &Agent, file: &str) -> Vec<Value> {
     let text = agent.read(file);
     let whole = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
-    whole.map(|line| serde_json::from_str(line).unwrap()).collect()
+    whole.map(|line| serde_json::from_str(line).expect("a line of JSON")).collect()
 }
 
 #[test]
@@ -110,4 +110,12 @@ fn a_log_that_cannot_be_kept_stops_the_start() {
         let said = dev().hcl(config).start_fails().text();
         assert!(said.contains(cause), "no {cause:?} in {said}");
     }
+}
+
+#[test]
+fn sink_keys_without_effect_are_warned_of() {
+    let sink = r#"sink "a" { path = "audit.json"  mode = "0644"  rotate_duration = "24h" }"#;
+    let agent = dev().hcl(format!("audit {{ enabled = true  {sink} }}")).start();
+    agent.wait_for_log("`rotate_duration` has no effect");
+    agent.wait_for_log("`mode` has no effect");
 }

@@ -1,7 +1,7 @@
 //! What a token may see and do, wherever it asks and for as long as its request stays open.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpStream};
 
 use tribune_testkit::{Cluster, DEADLINE, Http, NODE, eventually, eventually_eq, json};
 
@@ -217,12 +217,7 @@ fn replies_stay_apart_on(agent: &Http, root: &Http, run: &str) {
     }
 }
 
-fn open_requests_follow_their_token_on(
-    agent: &Http,
-    address: std::net::SocketAddr,
-    root: &Http,
-    run: &str,
-) {
+fn open_requests_follow_their_token_on(agent: &Http, address: SocketAddr, root: &Http, run: &str) {
     put_keys(root);
     add_service(root, json!({"Name": "web"}));
     let rules = format!(r#"{APP} {WEB} agent_prefix "" {{ policy = "read" }}"#);
@@ -245,13 +240,7 @@ fn open_requests_follow_their_token_on(
         holder.watch("/v1/event/list"),
         holder.request("GET", &format!("/v1/agent/service/web?hash={hash}")).background(),
     ];
-    let mut monitor = BufReader::new(TcpStream::connect(address).unwrap());
-    monitor.get_ref().set_read_timeout(Some(DEADLINE)).unwrap();
-    let head = format!("Host: a\r\nConnection: close\r\nX-Consul-Token: {}", holder.secret);
-    write!(monitor.get_mut(), "GET /v1/agent/monitor HTTP/1.1\r\n{head}\r\n\r\n").unwrap();
-    let mut status = String::new();
-    monitor.read_line(&mut status).unwrap();
-    assert_eq!(status.trim(), "HTTP/1.1 200 OK");
+    let mut monitor = follow_log(address, &holder.secret).expect("the log's start");
     assert!(watches.iter().all(|watch| !watch.is_answered()));
     holder.revoke(root);
     for watch in watches {
@@ -267,6 +256,17 @@ fn open_requests_follow_their_token_on(
     for watch in paths.map(|path| brief.request("GET", &path).background()) {
         watch.wait().has_status(403).mentions("ACL not found");
     }
+}
+
+fn follow_log(address: SocketAddr, secret: &str) -> io::Result<impl Read + use<>> {
+    let mut monitor = BufReader::new(TcpStream::connect(address)?);
+    monitor.get_ref().set_read_timeout(Some(DEADLINE))?;
+    let head = format!("Host: a\r\nConnection: close\r\nX-Consul-Token: {secret}");
+    write!(monitor.get_mut(), "GET /v1/agent/monitor HTTP/1.1\r\n{head}\r\n\r\n")?;
+    let mut status = String::new();
+    monitor.read_line(&mut status)?;
+    assert_eq!(status.trim(), "HTTP/1.1 200 OK");
+    Ok(monitor)
 }
 
 #[test]

@@ -125,6 +125,8 @@ impl World {
             let has = |path, phrase| root.get(path).text().contains(phrase);
             has("/v1/health/service/web", "service:web")
                 && has("/v1/health/service/web", "disk")
+                // The agent may have tried to describe its node before its token existed.
+                && has("/v1/catalog/nodes", "lan_ipv4")
                 && has("/v1/event/list", "deploy")
                 && has("/v1/coordinate/nodes", "far")
         });
@@ -167,7 +169,9 @@ impl World {
             if endpoint.method != "GET" {
                 let before = std::mem::replace(&mut state, self.state());
                 let changed = before.iter().zip(&state).filter(|(before, after)| before != after);
-                breaches.extend(changed.map(|(_, after)| format!("{title}: changes {after}")));
+                breaches.extend(
+                    changed.map(|(before, after)| format!("{title}: changes {before} to {after}")),
+                );
             }
         }
         breaches
@@ -178,7 +182,7 @@ impl World {
                      agent/services agent/checks event/list coordinate/node/far acl/tokens \
                      acl/policies acl/roles acl/auth-methods acl/binding-rules operator/keyring \
                      operator/autopilot/configuration";
-        let read = |path| format!("{path} to {}", self.root.get(&format!("/v1/{path}")).text());
+        let read = |path| format!("{path} {}", self.root.get(&format!("/v1/{path}")).text());
         paths.split_whitespace().map(read).collect()
     }
 
