@@ -1,5 +1,6 @@
 //! A typed client for the HTTP API. It works against Consul too.
 
+mod acl;
 mod agent;
 mod autopilot;
 mod catalog;
@@ -20,6 +21,7 @@ use std::path::PathBuf;
 
 use http::HeaderValue;
 
+pub use acl::{AclResource, ExpandedToken, Explained, PolicyTemplate};
 pub use agent::{LogStream, MemberQuery};
 pub use autopilot::{AutopilotServer, AutopilotSettings, AutopilotState};
 pub use catalog::{CatalogQuery, ServiceTags};

@@ -126,10 +126,17 @@ pub fn advice(error: &anyhow::Error) -> Option<String> {
             "Check that an agent is running and that this is its HTTP port. If the port speaks \
              TLS, start the address with https://."
         }
-        Error::Status { status, .. } if *status == 403 => {
+        // Other refusals, as of a login or a second bootstrap, are not for want of a token.
+        Error::Status { status, body } if *status == 403 && wants_token(body) => {
             "Give a token that allows this, with -token, -token-file or CONSUL_HTTP_TOKEN."
         }
         Error::Invalid(_) | Error::Status { .. } | Error::Timeout { .. } => return None,
     };
     Some(advice.to_owned())
+}
+
+fn wants_token(refusal: &str) -> bool {
+    let is_bare = refusal.ends_with("Permission denied") || refusal.ends_with("ACL not found");
+    is_bare
+        || [" lacks ", "no token", "ACL not found: the token"].iter().any(|it| refusal.contains(it))
 }

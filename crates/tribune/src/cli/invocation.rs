@@ -13,15 +13,12 @@ const UNKNOWN_COMMAND: u8 = 127;
 
 /// Consul's commands that tribune does not have, so that none is mistaken for a typo.
 const ABSENT: &[&str] = &[
-    "acl",
     "config",
     "connect",
     "debug",
     "exec",
     "intention",
     "license",
-    "login",
-    "logout",
     "namespace",
     "partition",
     "peering",

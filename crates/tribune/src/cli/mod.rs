@@ -1,10 +1,12 @@
 //! The command line, and the commands that talk to a running agent.
 
+mod acl;
 mod api;
 mod catalog;
 mod completion;
 mod control;
 mod event;
+mod input;
 mod invocation;
 mod join;
 mod keyring;
@@ -35,7 +37,7 @@ pub use tls::Tls;
 pub use validate::{Validate, print_findings};
 pub use version::Version;
 
-use self::api::AgentFlags;
+use self::api::{AgentFlags, ServerFlags};
 
 /// What a shell reports for a program that SIGPIPE ended, as it ends Consul.
 const BROKEN_PIPE: u8 = 141;
@@ -46,6 +48,9 @@ const SUCCESS: Outcome = Ok(ExitCode::SUCCESS);
 
 #[derive(Subcommand)]
 pub enum ClientCommand {
+    /// Manages tokens, policies, roles and auth methods
+    #[command(subcommand)]
+    Acl(Box<acl::Acl>),
     /// Lists datacenters, nodes and services
     #[command(subcommand)]
     Catalog(catalog::Catalog),
@@ -68,6 +73,10 @@ pub enum ClientCommand {
     Leave(AgentFlags),
     /// Runs a command while holding a lock or a place in a semaphore
     Lock(lock::LockCommand),
+    /// Trades another system's credential for a token
+    Login(acl::Login),
+    /// Destroys a token that `login` made
+    Logout(ServerFlags),
     /// Shows or changes the maintenance mode of a node or service
     Maint(maint::Maint),
     /// Lists the agents in the datacenter
@@ -103,6 +112,7 @@ impl ClientCommand {
 
     async fn dispatch(self) -> Outcome {
         match self {
+            Self::Acl(command) => command.run().await,
             Self::Catalog(command) => command.run().await,
             Self::Event(command) => command.run().await,
             Self::ForceLeave(command) => command.run().await,
@@ -113,6 +123,8 @@ impl ClientCommand {
             Self::Kv(command) => command.run().await,
             Self::Leave(agent) => control::leave(agent).await,
             Self::Lock(command) => command.run().await,
+            Self::Login(command) => command.run().await,
+            Self::Logout(server) => acl::logout(server).await,
             Self::Maint(command) => command.run().await,
             Self::Members(command) => command.run().await,
             Self::Monitor(command) => command.run().await,

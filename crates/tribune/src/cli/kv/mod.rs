@@ -4,15 +4,10 @@ mod get;
 mod transfer;
 mod write;
 
-use std::ffi::{OsStr, OsString};
-use std::io::Read;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
-
-use anyhow::{Context, Result};
 use clap::Subcommand;
 
 use super::Outcome;
+use super::input::read_data;
 
 const MISSING_KEY: &str = "Error! Missing KEY argument";
 
@@ -46,21 +41,4 @@ impl Kv {
 fn unrooted(key: Option<&str>) -> &str {
     let key = key.unwrap_or_default();
     key.strip_prefix('/').unwrap_or(key)
-}
-
-/// The bytes that an operand stands for: `@FILE`, `-` for standard input, or else itself.
-fn read_data(operand: OsString) -> Result<Vec<u8>> {
-    match operand.as_bytes() {
-        b"-" => {
-            let mut data = Vec::new();
-            std::io::stdin().read_to_end(&mut data).context("Error! Failed to read stdin")?;
-            Ok(data)
-        }
-        [b'@', path @ ..] => {
-            let path = Path::new(OsStr::from_bytes(path));
-            std::fs::read(path)
-                .with_context(|| format!("Error! Failed to read file {}", path.display()))
-        }
-        _ => Ok(operand.into_vec()),
-    }
 }
