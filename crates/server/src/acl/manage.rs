@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use tribune_acl::Rules;
 use tribune_model::{
     AclKind, AclRecord, AclRequest, AclToken, Error, Index, Link, MANAGEMENT_POLICY_ID, Outcome,
     Result, Secret, Timestamp, WriteId,
@@ -101,6 +102,11 @@ impl Server {
     fn admitted(&self, mut record: AclRecord, new_id: Option<fn() -> String>) -> Result<AclRecord> {
         admit_acl(&mut record, Timestamp::now(), new_id)?;
         login::admit(&self.published.state.load(), &mut record)?;
+        if let AclRecord::Policy(policy) = &record {
+            for warning in Rules::parse(&policy.rules).iter().flat_map(Rules::warnings) {
+                tracing::warn!(policy = policy.name, "{warning}");
+            }
+        }
         Ok(record)
     }
 
