@@ -142,8 +142,8 @@ impl Principal {
     pub fn refusal(&self, missing: impl std::fmt::Display) -> Error {
         Error::Forbidden(match self.is_anonymous() {
             true => format!(
-                "Permission denied: anonymous token lacks {missing}. The anonymous token stands in \
-                 when a request has none."
+                "Permission denied: anonymous token lacks {missing}. The anonymous token is used \
+                 implicitly when a request does not specify a token."
             ),
             false => format!(
                 "Permission denied: token with AccessorID '{}' lacks {missing}",
@@ -154,10 +154,8 @@ impl Principal {
 }
 
 impl Error {
+    /// Clients compare the whole of this message.
     pub fn unknown_token() -> Self {
-        Self::Forbidden(
-            "ACL not found: no token has this secret; it may have been deleted or have expired"
-                .into(),
-        )
+        Self::Forbidden("ACL not found".into())
     }
 }

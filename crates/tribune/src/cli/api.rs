@@ -126,6 +126,10 @@ pub fn advice(error: &anyhow::Error) -> Option<String> {
             "Check that an agent is running and that this is its HTTP port. If the port speaks \
              TLS, start the address with https://."
         }
+        Error::Status { status, body } if *status == 403 && body.ends_with("ACL not found") => {
+            "No token has that secret: it may have expired or been deleted. Give another with \
+             -token, -token-file or CONSUL_HTTP_TOKEN."
+        }
         // Other refusals, as of a login or a second bootstrap, are not for want of a token.
         Error::Status { status, body } if *status == 403 && wants_token(body) => {
             "Give a token that allows this, with -token, -token-file or CONSUL_HTTP_TOKEN."
@@ -136,7 +140,6 @@ pub fn advice(error: &anyhow::Error) -> Option<String> {
 }
 
 fn wants_token(refusal: &str) -> bool {
-    let is_bare = refusal.ends_with("Permission denied") || refusal.ends_with("ACL not found");
-    is_bare
-        || [" lacks ", "no token", "ACL not found: the token"].iter().any(|it| refusal.contains(it))
+    let phrases = [" lacks ", "no token", "ACL not found: the token"];
+    refusal.ends_with("Permission denied") || phrases.iter().any(|it| refusal.contains(it))
 }
