@@ -21,6 +21,10 @@ pub(crate) use login::Logins;
 use crate::Server;
 use crate::cache::Entry;
 
+/// Clients compare the whole of it.
+const NOT_BOOTSTRAPPED: &str = "ACL system must be bootstrapped before making any requests that \
+                                require authorization: ACL not found";
+
 #[derive(Clone, Debug)]
 pub struct AclSettings {
     pub default_policy: DefaultPolicy,
@@ -58,6 +62,9 @@ impl Server {
                 expires: None,
                 authorizer: Authorizer::new(viewer.default_policy, []),
             }),
+            _ if state.bootstrapped_at().is_none() => {
+                return Err(Error::Forbidden(NOT_BOOTSTRAPPED.into()));
+            }
             _ => return Err(Error::unknown_token()),
         };
         principal.require_unexpired(Timestamp::now)?;
