@@ -16,6 +16,7 @@ pub struct Stub {
 
 struct State {
     statuses: Vec<u16>,
+    bodies: Vec<(String, String)>,
     received: Vec<String>,
     stopped: bool,
 }
@@ -33,7 +34,12 @@ impl Stub {
     ) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a loopback port");
         let addr = listener.local_addr().expect("a bound address");
-        let state = State { statuses: statuses.into(), received: Vec::new(), stopped: false };
+        let state = State {
+            statuses: statuses.into(),
+            bodies: Vec::new(),
+            received: Vec::new(),
+            stopped: false,
+        };
         let state = Arc::new(Mutex::new(state));
         let shared = state.clone();
         let thread = thread::spawn(move || {
@@ -56,6 +62,11 @@ impl Stub {
 
     pub fn answer_with(&self, status: u16) {
         lock(&self.state).statuses = vec![status];
+    }
+
+    /// From now on, requests for this path get this body.
+    pub fn serve(&self, path: &str, body: impl ToString) {
+        lock(&self.state).bodies.push((path.into(), body.to_string()));
     }
 
     /// Each request so far, head and body, as it was sent.
@@ -92,9 +103,12 @@ fn answer(stream: impl Read + Write, state: &Mutex<State>) -> io::Result<()> {
 
     let (status, body) = {
         let mut state = lock(state);
+        let path = request.split(' ').nth(1).unwrap_or_default();
+        let body = state.bodies.iter().rfind(|(served, _)| served == path).map(|it| it.1.clone());
         state.received.push(request);
         let number = state.received.len();
-        (state.statuses[number.min(state.statuses.len()) - 1], format!("reply {number}"))
+        let status = state.statuses[number.min(state.statuses.len()) - 1];
+        (status, body.unwrap_or_else(|| format!("reply {number}")))
     };
     let head = format!("HTTP/1.1 {status} Stub\r\nConnection: close\r\nContent-Length");
     stream.get_mut().write_all(format!("{head}: {}\r\n\r\n{body}", body.len()).as_bytes())?;

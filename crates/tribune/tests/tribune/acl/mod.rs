@@ -1,8 +1,10 @@
 //! Access control, under a default of deny.
 
 mod audit;
+mod cli;
 mod endpoints;
 mod enforcement;
+mod login;
 mod routes;
 
 use tribune_testkit::{Agent, Http, Response, Setup, eventually, json};
