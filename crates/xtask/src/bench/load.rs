@@ -50,17 +50,22 @@ impl Load {
     }
 
     /// Asks for each path in turn. A reply is right if it is one of the bodies, byte for byte.
-    pub fn http_reads(&self, agent: &Agent, exchanges: &[Exchange]) -> Result<Work> {
+    pub fn http_reads(
+        &self,
+        agent: &Agent,
+        token: Option<&str>,
+        exchanges: &[Exchange],
+    ) -> Result<Work> {
         let mut file = NamedTempFile::new()?;
         for (path, body) in exchanges {
             file.write_all(&[path.as_bytes(), b"\0", body, b"\0"].concat())?;
         }
-        self.wrk(agent, "reads", &file.path().to_string_lossy(), self.seconds)
+        self.wrk(agent, token, "reads", &file.path().to_string_lossy(), self.seconds)
     }
 
     /// Writes new keys for `loads` times the usual length.
     pub fn writes(&self, agent: &Agent, loads: u32) -> Result<Work> {
-        self.wrk(agent, "writes", &VALUE_BYTES.to_string(), self.seconds * loads)
+        self.wrk(agent, None, "writes", &VALUE_BYTES.to_string(), self.seconds * loads)
     }
 
     /// Writes a second. Those acknowledged but missing after `kill -9` count as errors.
@@ -75,10 +80,18 @@ impl Load {
         Ok(work.per(work.seconds))
     }
 
-    fn wrk(&self, agent: &Agent, mode: &str, argument: &str, seconds: u32) -> Result<Work> {
+    fn wrk(
+        &self,
+        agent: &Agent,
+        token: Option<&str>,
+        mode: &str,
+        argument: &str,
+        seconds: u32,
+    ) -> Result<Work> {
         let output = stdout_of(
             Command::new(&self.wrk)
                 .args(["--threads=1", "--connections", CONCURRENCY, "--timeout=30s"])
+                .args(token.map(|token| format!("--header=X-Consul-Token: {token}")))
                 .args(["--duration", &seconds.to_string(), "--script"])
                 .arg(workspace::path("crates/xtask/src/bench/wrk.lua"))
                 .args([&format!("http://{}", agent.http_addr()), "--", mode, argument]),

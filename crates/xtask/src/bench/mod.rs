@@ -1,6 +1,7 @@
 //! tribune and Consul under the same load: one on-disk server on one core, the load on another;
 //! and a cluster that loses its members.
 
+mod acl;
 mod cluster;
 mod dataset;
 mod load;
@@ -14,7 +15,7 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use tempfile::TempDir;
-use tribune_testkit::{Agent, eventually};
+use tribune_testkit::{Agent, Setup, eventually};
 
 use self::load::{Load, Work};
 use self::machine::Cores;
@@ -87,6 +88,10 @@ pub fn run(options: &Options) -> Result<bool> {
         let measure = |binary| measure(binary, &cores, &load);
         let (ours, theirs) = (tribune.map(measure).transpose()?, consul.map(measure).transpose()?);
         reports.insert(0, report::compare(ours.as_ref(), theirs.as_ref()));
+        if let Some((binary, ours)) = tribune.zip(ours) {
+            let guarded = acl::health_reads(binary, &cores, &load)?;
+            reports.insert(1, report::compare_acls(guarded, ours.health_reads));
+        }
     }
     let (tables, problems): (Vec<_>, Vec<_>) = reports.into_iter().unzip();
     let (seconds, longer) = (options.seconds, options.seconds * cluster::ELECTION_LOADS);
@@ -106,16 +111,26 @@ fn data_dir() -> Result<TempDir> {
     Ok(tempfile::tempdir_in(target)?)
 }
 
-fn measure(binary: &Path, cores: &Cores, load: &Load) -> Result<Figures> {
-    eprintln!("Measuring {}", binary.display());
-    let data = data_dir()?;
-    let setup = Agent::bare(binary)
+fn server(binary: &Path, cores: &Cores, data: &Path) -> Setup {
+    Agent::bare(binary)
         .wrapped_in(&["taskset", "--cpu-list", &cores.server.to_string()])
         .flag("-server")
         .flag("-bootstrap-expect=1")
-        .flag(format!("-data-dir={}", data.path().display()))
+        .flag(format!("-data-dir={}", data.display()))
         // Consul's advice for production; its default takes five times as long to elect.
-        .hcl("performance { raft_multiplier = 1 }");
+        .hcl("performance { raft_multiplier = 1 }")
+}
+
+fn per_cpu_second(agent: &Agent, run: impl FnOnce() -> Result<Work>) -> Result<Figure> {
+    let before = machine::cpu_seconds(agent.pid())?;
+    let work = run()?;
+    Ok(work.per(machine::cpu_seconds(agent.pid())? - before))
+}
+
+fn measure(binary: &Path, cores: &Cores, load: &Load) -> Result<Figures> {
+    eprintln!("Measuring {}", binary.display());
+    let data = data_dir()?;
+    let setup = server(binary, cores, data.path());
 
     let started = Instant::now();
     let mut agent = setup.spawn();
@@ -126,17 +141,12 @@ fn measure(binary: &Path, cores: &Cores, load: &Load) -> Result<Figures> {
     let idle_memory = Figure::exact(machine::resident_mib(agent.pid())?);
 
     dataset::register(&agent);
-    let per_cpu_second = |run: &dyn Fn() -> Result<Work>| -> Result<Figure> {
-        let before = machine::cpu_seconds(agent.pid())?;
-        let work = run()?;
-        Ok(work.per(machine::cpu_seconds(agent.pid())? - before))
-    };
     let (health, keys) = (dataset::verified_health(&agent), dataset::verified_keys(&agent));
     dataset::verify_dns(&agent);
-    let health_reads = per_cpu_second(&|| load.http_reads(&agent, &health))?;
-    let kv_reads = per_cpu_second(&|| load.http_reads(&agent, &keys))?;
-    let dns_a = per_cpu_second(&|| load.dns(&agent, "A"))?;
-    let dns_srv = per_cpu_second(&|| load.dns(&agent, "SRV"))?;
+    let health_reads = per_cpu_second(&agent, || load.http_reads(&agent, None, &health))?;
+    let kv_reads = per_cpu_second(&agent, || load.http_reads(&agent, None, &keys))?;
+    let dns_a = per_cpu_second(&agent, || load.dns(&agent, "A"))?;
+    let dns_srv = per_cpu_second(&agent, || load.dns(&agent, "SRV"))?;
     // Before the writes, of which the faster server stores more.
     let loaded_memory = Figure::exact(machine::resident_mib(agent.pid())?);
     let writes = load.durable_writes(&mut agent)?;

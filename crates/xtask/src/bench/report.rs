@@ -61,6 +61,9 @@ const CLUSTER_ROWS: [Row<ClusterFigures, Option<Figure>>; 4] = [
     ("Requests failed in a rolling restart", |f| f.failed_requests, Better::Zero, None),
 ];
 
+/// The share of its health reads that tribune must keep when ACLs are on.
+const ACL_TARGET_PERCENT: f64 = 80.0;
+
 /// A Markdown table, and every reason to fail the run.
 pub type Report = (String, Vec<String>);
 
@@ -73,6 +76,27 @@ pub fn compare_clusters(
     consul: Option<&ClusterFigures>,
 ) -> Report {
     tabulate(&CLUSTER_ROWS, tribune, consul)
+}
+
+pub fn compare_acls(on: Figure, off: Figure) -> Report {
+    let (title, kept) = ("Health reads per CPU second", 100.0 * on.value / off.value);
+    let table = format!(
+        "| tribune | ACLs on | ACLs off | Kept | Target | Errors |\n\
+         | --- | ---: | ---: | ---: | ---: | ---: |\n\
+         | {title} | {} | {} | {kept:.0}% | {ACL_TARGET_PERCENT}% | {} |\n",
+        thousands(on.value),
+        thousands(off.value),
+        on.errors + off.errors,
+    );
+    let problem = if on.errors > 0 {
+        Some(format!("{} wrong or missing", on.errors))
+    } else if !kept.is_normal() {
+        Some("nothing was measured".to_owned())
+    } else {
+        let missed = format!("{kept:.1}% is below the target of {ACL_TARGET_PERCENT}%");
+        (kept < ACL_TARGET_PERCENT).then_some(missed)
+    };
+    (table, problem.iter().map(|problem| format!("{title}, with ACLs: {problem}")).collect())
 }
 
 fn tabulate<Of, Is: Into<Option<Figure>>>(
@@ -156,6 +180,14 @@ mod tests {
         let (table, problems) = compare(Some(&figures(1e6, 50.0)), Some(&figures(2e5, 100.0)));
         assert!(table.contains("| 1,000,000 | 200,000 | 5.0x | 5x | 0 |"), "{table}");
         assert_eq!(problems, [""; 0]);
+    }
+
+    #[test]
+    fn acls_may_cost_a_fifth_of_the_reads() {
+        let report = |value, errors| compare_acls(Figure { value, errors }, Figure::exact(1000.0));
+        assert!(report(800.0, 0).0.ends_with("| 800 | 1,000 | 80% | 80% | 0 |\n"));
+        let cases = [(800.0, 0), (799.0, 0), (900.0, 1), (f64::NAN, 0)];
+        assert_eq!(cases.map(|(value, errors)| report(value, errors).1.len()), [0, 1, 1, 1]);
     }
 
     #[test]
