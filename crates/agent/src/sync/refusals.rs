@@ -26,23 +26,25 @@ struct Refusal {
     error: Error,
     first: Instant,
     last: Instant,
+    logged: bool,
 }
 
 impl Refusals {
-    /// Returns for how long it has been refused for this reason.
-    pub fn refuse(&mut self, subject: Subject, error: &Error, advice: &str) -> Duration {
+    /// Returns for how long it has been refused for this reason. Without `advice` it is not yet logged.
+    pub fn refuse(&mut self, subject: Subject, error: &Error, advice: Option<&str>) -> Duration {
         let now = Instant::now();
-        if let Some(known) = self.0.get_mut(&subject).filter(|known| known.error == *error) {
-            known.last = now;
-            return now - known.first;
+        let known = self.0.remove(&subject).filter(|known| known.error == *error);
+        let (first, logged) = known.map_or((now, false), |known| (known.first, known.logged));
+        if let Some(advice) = advice.filter(|_| !logged) {
+            tracing::warn!(%error, "ACLs block {subject}: {advice}");
         }
-        tracing::warn!(%error, "ACLs block {subject}: {advice}");
-        self.0.insert(subject, Refusal { error: error.clone(), first: now, last: now });
-        Duration::ZERO
+        let logged = logged || advice.is_some();
+        self.0.insert(subject, Refusal { error: error.clone(), first, last: now, logged });
+        now - first
     }
 
     pub fn accept(&mut self, subject: &Subject) {
-        if self.0.remove(subject).is_some() {
+        if self.0.remove(subject).is_some_and(|refusal| refusal.logged) {
             tracing::info!("ACLs no longer block {subject}");
         }
     }

@@ -80,6 +80,8 @@ impl Inner {
     /// Returns for how long it has been refused.
     pub(super) fn note_refusal(&self, subject: Subject, error: &Error, advice: &str) -> Duration {
         self.syncing.progress.send_modify(|progress| progress.refusals += 1);
+        // The first attempt races the leader, which has yet to list a node that has just joined.
+        let advice = self.progress().has_synced().then_some(advice);
         self.syncing.refusals.lock().refuse(subject, error, advice)
     }
 }

@@ -8,6 +8,7 @@ use anyhow::{Result, anyhow, bail};
 use nix::sys::signal::Signal;
 use sd_notify::NotifyState;
 use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use tribune_access::AgentGuard;
@@ -19,6 +20,7 @@ use tribune_gossip::RetryJoinError;
 use tribune_http::Api;
 use tribune_model::{Error, VERSION};
 use tribune_seam::Diagnostics;
+use tribune_server::Server;
 use tribune_telemetry::Telemetry;
 use tribune_tls::Tls;
 
@@ -76,6 +78,9 @@ impl Running {
         let guard =
             AgentGuard::new(&config.acl, node, tokens_file.as_deref(), membership.cluster());
         let guard = Arc::new(guard?);
+        let settled_by = Instant::now() + SETTLING_TIME;
+        // First, because the agent's token may be one that the leader is about to make.
+        settle_if_alone(&membership, settled_by, Server::established).await?;
         let directory = data_dir.as_ref().map(DataDir::local);
         let own = settings::local(&config, &node_id)?;
         let local =
@@ -86,7 +91,7 @@ impl Running {
         let upkeep =
             upkeep::run(membership.clone(), local.clone(), guard.clone(), plan, coordinates);
         let upkeep = AbortOnDropHandle::new(tokio::spawn(upkeep));
-        settle_if_alone(&membership, &local).await?;
+        settle_if_alone(&membership, settled_by, async |_| local.synced().await).await?;
 
         let identity =
             tribune_dns::Identity { datacenter: datacenter.clone(), node_name: node.clone() };
@@ -254,17 +259,17 @@ impl Running {
 
 /// A lone server is in the catalog, with its services, before it takes its first request. Any other
 /// agent must take requests to be joined at all.
-async fn settle_if_alone(membership: &Membership, local: &Agent) -> Result<()> {
+async fn settle_if_alone(
+    membership: &Membership,
+    deadline: Instant,
+    settled: impl AsyncFnOnce(&Server),
+) -> Result<()> {
     let Some(server) = membership.server().filter(|server| server.is_alone()) else {
         return Ok(());
     };
-    let settled = async {
-        server.established().await;
-        local.synced().await;
-    };
     tokio::select! {
         // The agent logs whatever keeps it from the catalog, and goes on trying.
-        _ = tokio::time::timeout(SETTLING_TIME, settled) => Ok(()),
+        _ = timeout_at(deadline, settled(server)) => Ok(()),
         cause = server.failed() => bail!(cause),
     }
 }

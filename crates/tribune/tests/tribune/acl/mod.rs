@@ -1,5 +1,6 @@
 //! Access control, under a default of deny.
 
+mod agent;
 mod audit;
 mod cli;
 mod endpoints;
