@@ -169,7 +169,8 @@ impl Decoder<'_> {
                 );
                 continue;
             }
-            if matches!(key.fate, Fate::Renamed(_)) {
+            // Advice to use a key that has no effect either would contradict that key's warning.
+            if matches!(key.fate, Fate::Renamed(_)) && !current.starts_with("ui_config.") {
                 let also = if enables_acls { " and `acl { enabled = true }`" } else { "" };
                 let fix = format!("write `{}`{also}", suggest::nested(current));
                 self.findings.warn(&at, format!("`{old}` is now called `{current}`"), fix);

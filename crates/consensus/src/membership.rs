@@ -61,14 +61,15 @@ impl Consensus {
         &self,
         plan: impl Fn(&Membership) -> Result<Option<Change>, Error>,
     ) -> Result<(), Error> {
-        self.exclusively(async {
+        // Boxed, because an unoptimized build copies a future into every frame that it passes.
+        self.exclusively(Box::pin(async {
             let mut tenure = self.tenure()?;
             let settled = tenure.within(Error::NoLeader, self.settled_membership()).await?;
             match plan(&settled)? {
                 Some(change) => tenure.within(Error::OutcomeUnknown, self.enact(change)).await,
                 None => Ok(()),
             }
-        })
+        }))
         .await
     }
 
@@ -90,7 +91,7 @@ impl Consensus {
 
     async fn enact(&self, change: Change) -> Result<(), Error> {
         let written = loop {
-            match self.0.raft.change_membership(change.clone(), false).await {
+            match Box::pin(self.0.raft.change_membership(change.clone(), false)).await {
                 Ok(written) => break written.log_id,
                 Err(RaftError::Fatal(_)) => return Err(Error::gone()),
                 // Either step may have been turned away, and making the change again is harmless.

@@ -130,6 +130,9 @@ fn list(scanner: &mut Scanner) -> Result<Value, Error> {
     }
 }
 
+/// A longer word may be a token or a key, and errors are logged.
+const LONGEST_QUOTED_WORD: usize = 16;
+
 /// Reads a boolean or a number. Each must end at a word's end, so that `10s` and `10.0.0.1` are errors.
 fn literal(scanner: &mut Scanner) -> Result<Value, Error> {
     let start = scanner.offset();
@@ -141,7 +144,11 @@ fn literal(scanner: &mut Scanner) -> Result<Value, Error> {
     let decimal = (mantissa, opt((one_of(['e', 'E']), opt(one_of(['+', '-'])), digit1)));
     let hex = ('0', one_of(['x', 'X']), hex_digit1);
     let Some(text) = scanner.take((opt('-'), alt((hex.void(), decimal.void())), end())) else {
-        return Err(scanner.unexpected("a value", fix_for_bare(scanner.word())));
+        let word = scanner.word();
+        return Err(match word.len() > LONGEST_QUOTED_WORD {
+            true => scanner.error(start..start, "expected a value", "a string needs quotes"),
+            false => scanner.unexpected("a value", fix_for_bare(word)),
+        });
     };
     number(text).ok_or_else(|| {
         let fix = "keep it within 64 bits, and drop any leading zero, which makes it octal";

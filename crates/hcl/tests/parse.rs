@@ -87,6 +87,7 @@ fn hcl_mistakes_are_named_with_their_line_and_fix() {
         "policy = read",
         "a = 10s",
         "a = 10.0.0.1",
+        "token = e95b599e-166e-7d80-08ad-aee76e7ddf19",
         "a = True",
         "a = 08500",
         "a = 'b'",
@@ -114,6 +115,7 @@ fn hcl_mistakes_are_named_with_their_line_and_fix() {
         line 1: expected a value, found `read`; a string needs quotes: "read"
         line 1: expected a value, found `10s`; a string needs quotes: "10s"
         line 1: expected a value, found `10.0.0.1`; a string needs quotes: "10.0.0.1"
+        line 1: expected a value; a string needs quotes
         line 1: expected a value, found `True`; write `true`
         line 1: this is not a valid number; keep it within 64 bits, and drop any leading zero, which makes it octal
         line 1: expected a value, found the quotation mark '; use straight double quotes: "

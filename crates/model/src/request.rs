@@ -101,7 +101,11 @@ pub enum Call {
 pub enum Response {
     Done,
     Session(Option<Arc<Session>>),
-    Txn(TxnOutcome),
+    Txn {
+        outcome: TxnOutcome,
+        /// Whether keys were left out for lack of permission.
+        filtered: bool,
+    },
     /// The addresses of the leader, if there is one, and of all the voters.
     Status {
         leader: Option<String>,

@@ -19,7 +19,7 @@ impl Server {
             if !matches!(call, Call::ReadTxn(_)) {
                 identity.require(needs.iter().map(|(_, need)| need))?;
             } else if let Err(refusals) = identity.require_each(&needs) {
-                return Ok(Response::Txn(Err(refusals)));
+                return Ok(Response::Txn { outcome: Err(refusals), filtered: false });
             }
         }
         Ok(match call {
@@ -29,9 +29,7 @@ impl Server {
                     state.session(id).filter(|session| timers.renew(session)).cloned(),
                 )
             }
-            Call::ReadTxn(ops) => {
-                Response::Txn(self.read_txn(&state, ops.clone(), identity.as_ref()))
-            }
+            Call::ReadTxn(ops) => self.read_txn(&state, ops.clone(), identity.as_ref()),
             Call::Status => self.status(),
             Call::RaftConfiguration => Response::Raft(self.raft_configuration()),
             Call::RemoveServer(server) => Box::pin(self.remove_server(server)).await?,
@@ -50,11 +48,13 @@ impl Server {
         state: &State,
         mut ops: Vec<TxnOp>,
         identity: Option<&Identity>,
-    ) -> TxnOutcome {
-        admit_txn(&mut ops, &self.admission())?;
-        match identity {
-            Some(identity) => identity.visible(state.evaluate(ops)),
-            None => state.evaluate(ops),
-        }
+    ) -> Response {
+        let outcome = admit_txn(&mut ops, &self.admission()).and_then(|_| state.evaluate(ops));
+        let Some(identity) = identity else { return Response::Txn { outcome, filtered: false } };
+        let count = |outcome: &TxnOutcome| outcome.as_ref().map_or(0, Vec::len);
+        let found = count(&outcome);
+        let outcome = identity.visible(outcome);
+        let filtered = count(&outcome) < found && !identity.principal.is_anonymous();
+        Response::Txn { outcome, filtered }
     }
 }

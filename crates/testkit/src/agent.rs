@@ -81,12 +81,12 @@ impl Agent {
     }
 
     pub fn gossip_addr(&self) -> SocketAddr {
-        self.setup.gossip.addr()
+        self.setup.gossip_addr()
     }
 
     /// `ports.server`, by which `/v1/status/leader` and `/v1/status/peers` name a server.
     pub fn rpc_addr(&self) -> SocketAddr {
-        self.setup.rpc.addr()
+        (self.setup.host, self.setup.rpc.number()).into()
     }
 
     pub fn http_addr(&self) -> SocketAddr {

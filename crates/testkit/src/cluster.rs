@@ -101,7 +101,7 @@ impl Cluster {
         self.agents().find(|node| !is_healthy(node)).map(|node| format!("{} alive", node.name()))
     }
 
-    /// Kills every server, then starts all on new gossip and RPC ports with a new `retry_join`.
+    /// Kills every server, then starts all on a new address and new ports, with a new `retry_join`.
     #[track_caller]
     pub fn move_servers(&mut self) {
         self.servers.iter_mut().for_each(Agent::relocate);

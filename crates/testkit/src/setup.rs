@@ -1,6 +1,6 @@
 //! An agent's directory, ports and command line, which outlast any one process.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, mem};
@@ -31,6 +31,8 @@ pub struct Setup {
     env: Vec<(String, String)>,
     hcl: String,
     pub(crate) name: String,
+    /// The address of the cluster's ports.
+    pub(crate) host: Ipv4Addr,
     pub(crate) http: Port,
     pub(crate) dns: Port,
     pub(crate) rpc: Port,
@@ -50,6 +52,7 @@ impl Setup {
             env: Vec::new(),
             hcl: String::new(),
             name: NODE.into(),
+            host: Ipv4Addr::LOCALHOST,
             http,
             dns,
             rpc,
@@ -75,7 +78,7 @@ impl Setup {
     }
 
     pub fn gossip_addr(&self) -> SocketAddr {
-        self.gossip.addr()
+        (self.host, self.gossip.number()).into()
     }
 
     /// Adds to the configuration.
@@ -160,6 +163,7 @@ impl Setup {
     }
 
     pub(crate) fn move_cluster_ports(&mut self) {
+        self.host = Ipv4Addr::from_bits(self.host.to_bits() + 1);
         for port in [&mut self.rpc, &mut self.gossip] {
             self.former_ports.push(mem::replace(port, Port::reserve()));
         }
@@ -169,7 +173,7 @@ impl Setup {
     fn write_base(&self) {
         let base = json!({
             "node_name": self.name,
-            "bind_addr": "127.0.0.1",
+            "bind_addr": self.host,
             "disable_update_check": true,
             "ports": {
                 "http": self.http.number(),

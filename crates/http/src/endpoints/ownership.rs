@@ -3,10 +3,10 @@
 //! A check is its service's, or else the node's. Replacing something takes the right to write it.
 //! What does not exist is refused here, and not left to the agent, since it might exist by then.
 
-use tribune_model::Access::Write;
+use tribune_model::Access::{Read, Write};
 use tribune_model::{
-    Check, CheckSpec, Error, NODE_MAINTENANCE_CHECK, Resource, Result, SERVICE_MAINTENANCE_PREFIX,
-    Secret, ServiceSpec,
+    Check, CheckKind, CheckSpec, Error, NODE_MAINTENANCE_CHECK, Resource, Result,
+    SERVICE_MAINTENANCE_PREFIX, Secret, ServiceSpec,
 };
 use tribune_seam::Token;
 
@@ -42,7 +42,10 @@ pub async fn admit_service(x: &mut Exchange, spec: &mut ServiceSpec) -> Result<(
         if let Some(replaced) = x.local().service(&spec.service.id) {
             rights.require(Resource::Service, Write, &replaced.name)?;
         }
-        spec.checks.iter().try_for_each(|check| may_take_id(x, rights, &check.id))?;
+        for check in &spec.checks {
+            may_take_id(x, rights, &check.id)?;
+            may_mirror(x, rights, check)?;
+        }
     }
     Ok(())
 }
@@ -61,6 +64,7 @@ pub async fn admit_check(x: &mut Exchange, spec: &mut CheckSpec) -> Result<()> {
             }
         }
         may_take_id(x, rights, &spec.id)?;
+        may_mirror(x, rights, spec)?;
     }
     Ok(())
 }
@@ -77,6 +81,12 @@ async fn registrars(x: &mut Exchange, in_body: &mut Option<Secret>) -> Result<Ve
         registrars.push(x.rights_of(named).await?);
     }
     Ok(registrars)
+}
+
+/// An alias shows its target's health. One of another node is read with the check's token instead.
+fn may_mirror(x: &Exchange, rights: &Rights, check: &CheckSpec) -> Result<()> {
+    let CheckKind::Alias { service_id: Some(id), .. } = &check.kind else { return Ok(()) };
+    x.local().service(id).map_or(Ok(()), |it| rights.require(Resource::Service, Read, &it.name))
 }
 
 fn may_take_id(x: &Exchange, rights: &Rights, id: &str) -> Result<()> {

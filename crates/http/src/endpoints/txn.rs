@@ -46,14 +46,14 @@ pub async fn apply(mut x: Exchange) -> Handled {
         return report(&x, outcome);
     }
     x.choose_freshness()?;
-    let Response::Txn(outcome) = x.call(Call::ReadTxn(ops)).await? else {
+    let Response::Txn { outcome, filtered } = x.call(Call::ReadTxn(ops)).await? else {
         return Err(Error::unexpected());
     };
     let mut response = report(&x, outcome)?;
     let headers = response.headers_mut();
     headers.insert(response::KNOWN_LEADER, HeaderValue::from_static("true"));
     headers.insert(response::LAST_CONTACT, 0.into());
-    Ok(response)
+    Ok(response::filtered(response, filtered))
 }
 
 fn operations(given: Vec<Operation>, max_value_size: usize) -> Result<Vec<TxnOp>> {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use tokio::time::sleep;
-use tribune_model::{AclRecord, Result, Secret, Timestamp};
-use tribune_store::{AclChange, Change, builtin_records};
+use tribune_model::{ANONYMOUS_ACCESSOR_ID, AclKind, AclRecord, Error, Result, Secret, Timestamp};
+use tribune_store::{AclChange, Change, State, builtin_records};
 
 use super::manage::management_token;
 use crate::{Server, now_ms};
@@ -15,12 +15,16 @@ const EXPIRY_POLL: Duration = Duration::from_millis(250);
 pub(crate) async fn initialize(server: &Server) -> Result<()> {
     let Some(settings) = &server.settings.acl else { return Ok(()) };
     let state = || server.published.state.load();
-    for record in builtin_records(Timestamp::now()) {
+    let ensure = async |record: AclRecord| {
         let (kind, id) = record.key();
         if state().acl_record(kind, id).is_none() {
             server.commit(None, Change::Acl(AclChange::Create(record))).await?;
         }
-    }
+        Ok::<_, Error>(())
+    };
+    let [management, read_only, anonymous] = builtin_records(Timestamp::now());
+    ensure(management).await?;
+    ensure(read_only).await?;
     if let Some(secret) =
         settings.initial_management.as_ref().filter(|it| state().token_with(it).is_none())
     {
@@ -34,7 +38,12 @@ pub(crate) async fn initialize(server: &Server) -> Result<()> {
         server.commit(None, Change::Acl(change)).await?;
         tracing::info!("created the initial management token from the configuration");
     }
-    Ok(())
+    ensure(anonymous).await
+}
+
+/// Fails as if there were no leader, and so holds a request, until [`initialize`] has finished.
+pub(super) fn require_initialized(state: &State) -> Result<()> {
+    state.acl_record(AclKind::Token, ANONYMOUS_ACCESSOR_ID).map(drop).ok_or(Error::NoLeader)
 }
 
 pub(crate) async fn expire_tokens(server: &Server) {

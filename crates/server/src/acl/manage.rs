@@ -10,7 +10,7 @@ use tribune_model::{
 };
 use tribune_store::{AclChange, Change, admit_acl};
 
-use super::{Identity, login};
+use super::{Identity, duties, login};
 use crate::{Server, new_id};
 
 impl Server {
@@ -54,12 +54,7 @@ impl Server {
         id: WriteId,
         secret: Option<Secret>,
     ) -> Result<Outcome> {
-        // A new leader makes the policy first of all.
-        self.published
-            .state
-            .load()
-            .acl_record(AclKind::Policy, MANAGEMENT_POLICY_ID)
-            .ok_or(Error::NoLeader)?;
+        duties::require_initialized(&self.published.state.load())?;
         let reset = self.reset_index()?;
         // `apply` asks too, but anyone may try this, and must not fill the log by trying.
         self.published.state.load().may_bootstrap(reset)?;

@@ -62,10 +62,11 @@ impl Server {
                 expires: None,
                 authorizer: Authorizer::new(viewer.default_policy, []),
             }),
-            _ if state.bootstrapped_at().is_none() => {
-                return Err(Error::Forbidden(NOT_BOOTSTRAPPED.into()));
+            _ => {
+                duties::require_initialized(state)?;
+                state.bootstrapped_at().ok_or_else(|| Error::Forbidden(NOT_BOOTSTRAPPED.into()))?;
+                return Err(Error::unknown_token());
             }
-            _ => return Err(Error::unknown_token()),
         };
         principal.require_unexpired(Timestamp::now)?;
         Ok(Some(Identity { principal, grants }))

@@ -26,7 +26,7 @@ pub(crate) async fn serve(server: &Server, gossip: &Gossip) {
         let term = *leadership.borrow_and_update();
         metrics::gauge!("server.isLeader").set(u8::from(term.is_some()));
         let ended = tokio::select! {
-            () = lead(server, gossip), if term.is_some() => false,
+            () = Box::pin(lead(server, gossip)), if term.is_some() => false,
             ended = async { leadership.wait_for(|now| *now != term).await.is_err() } => ended,
         };
         server.health.send_replace(None);
@@ -62,9 +62,9 @@ async fn lead(server: &Server, gossip: &Gossip) {
         }
     };
     tokio::join!(
-        keep_members_afresh,
+        Box::pin(keep_members_afresh),
         snapshots::abort_abandoned(server),
-        autopilot::fly(server, gossip),
+        Box::pin(autopilot::fly(server, gossip)),
         sessions::expire(server),
         acl::expire_tokens(server),
         prune(server),

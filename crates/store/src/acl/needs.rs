@@ -2,12 +2,14 @@
 //! exhaustive, so that a new one cannot compile without its rule.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tribune_model::Access::{List, Read, Write};
 use tribune_model::{
     Access, AclQuery, AclRequest, Authorizer, Call, CatalogVerb, Check, KvOp, KvVerb, Node,
-    NodeName, Permission, PreparedQuery, Query, Registration, Request, Resource, Service, TxnOp,
+    NodeName, Permission, PreparedQuery, Query, Registration, Request, Resource, Service, Status,
+    TxnOp,
 };
 
 use crate::State;
@@ -107,7 +109,10 @@ impl State {
             Subject::Node(name) => &self.catalog.node(name)?.name,
             Subject::NodeId(id) => &self.catalog.node_by_id(id)?.name,
             Subject::Service(node, id) => &self.catalog.service(node, id)?.name,
-            Subject::Check(node, id) => &self.catalog.check(node, id)?.service_name,
+            Subject::Check(node, id) => match self.catalog.check(node, id)? {
+                check if check.service_id.is_empty() => return Some(String::new()),
+                check => &check.service_name,
+            },
             Subject::Session(id) => &self.sessions.get(id)?.node,
             Subject::QueryName(id) => &self.queries.get(id).filter(|query| is_named(query))?.name,
             Subject::QueryService(id) => &self.queries.get(id)?.service.service,
@@ -250,6 +255,13 @@ impl<'a> Review<'a> {
 
     fn new_check(&mut self, check: &Check) {
         let node = NodeName::new(&check.node);
+        // Else a service whose token is gone would be listed as healthy for ever.
+        let is_failing = |old: &Arc<Check>| {
+            old.service_id == check.service_id && check.status == Status::Critical
+        };
+        if self.state.catalog.check(&node, &check.id).is_some_and(is_failing) {
+            return self.removal(&node, Subject::Check(node.clone(), check.id.clone()));
+        }
         if check.service_id.is_empty() {
             self.need(Resource::Node, Write, &check.node);
         } else if !self.registered.contains(&(node.clone(), check.service_id.clone())) {

@@ -176,14 +176,13 @@ impl Draft {
     fn link(&self, kind: AclKind, links: &mut Vec<Link>) -> Result<()> {
         let acl = &self.state.acl;
         for link in links.iter_mut() {
-            let (target, by, value) = match link.id.as_str() {
-                "" => (acl.named(kind, &link.name), "name", &link.name),
-                id => (acl.get(kind, id), "ID", &link.id),
+            // Only the start of an ID is repeated, since it may be a secret in the wrong field.
+            let (target, wanted) = match link.id.as_str() {
+                "" => (acl.named(kind, &link.name), format!("name {:?}", link.name)),
+                id => (acl.get(kind, id), format!("ID \"{id:.8}…\"")),
             };
             let Some(target) = target else {
-                return invalid(format!(
-                    "No such ACL {kind} with {by} {value:.300?}: create it first"
-                ));
+                return invalid(format!("No such ACL {kind} with {wanted:.300}: create it first"));
             };
             *link = Link {
                 id: target.key().1.into(),

@@ -102,6 +102,18 @@ fn a_service_whose_token_was_deleted_can_be_deregistered_and_stays_gone() {
 }
 
 #[test]
+fn a_service_whose_token_was_deleted_can_still_fail() {
+    let (_agent, root) = guarded(dev());
+    let web = Holder::new(&root, "web", WEB);
+    register_web(&web);
+    let passing = || root.get("/v1/health/service/web?passing").ok().text().contains("beat");
+    eventually(passing);
+    web.revoke(&root);
+    root.put("/v1/agent/check/fail/beat", "").ok();
+    eventually(|| !passing());
+}
+
+#[test]
 fn a_client_takes_the_servers_default_and_outlasts_them_on_what_it_knows() {
     let (mut cluster, root) =
         pair(&format!(r#"acl {{ enabled = true  tokens {{ agent_recovery = "{RESCUE}" }} }}"#));

@@ -40,6 +40,7 @@ fn a_transaction_is_refused_whole_and_its_trees_are_filtered() {
         let found = app.put("/v1/txn", ops).ok().mentions("app/a").json();
         assert_eq!(found["Results"].as_array().unwrap().len(), 1, "{found}");
     }
+    assert!(is_filtered(&app.put("/v1/txn", json!([op("get-tree", "")]))));
 }
 
 #[test]
@@ -128,6 +129,8 @@ fn replacing_a_local_service_or_check_takes_the_right_to_write_it() {
         let alone = json!({"ID": id, "Name": "mine", "ServiceID": "web", "TTL": "1h"});
         lacks(web.put("/v1/agent/check/register", alone), missing);
     }
+    let mirror = json!({"Name": "mirror", "ServiceID": "web", "AliasService": "db"});
+    lacks(web.put("/v1/agent/check/register", mirror), "'service:read'");
     web.put("/v1/agent/service/deregister/none", "").has_status(404).mentions("Unknown service ID");
     web.put("/v1/agent/check/pass/none", "").has_status(404).mentions("Unknown check ID");
 
@@ -287,6 +290,7 @@ fn no_secret_is_logged_measured_described_or_quoted() {
         agent.get(&format!("/v1/kv/a?index=1&wait=1s?token={secret}")).has_status(400),
         agent.get(&format!("/v1/kv/a?dc=dc1?token={secret}")),
         root.put("/v1/acl/token", json!({"Policies": secret})).has_status(400),
+        root.put("/v1/acl/token", json!({"Policies": [{"ID": secret}]})).has_status(400),
         root.put("/v1/acl/token", json!({"ExpirationTTL": secret})).has_status(400),
         root.put("/v1/acl/token", json!({"SecretID": secret})).has_status(400),
         root.put("/v1/agent/token/dns", json!({secret: "", "Token": ""})).ok(),
