@@ -46,7 +46,6 @@ fn several_client_addresses_and_a_renamed_token() {
         ACCEPTED,
         expect![[r#"
             Warning 03.hcl:8: `acl.tokens.master` is now called `acl.tokens.initial_management`; write `acl { tokens { initial_management = … } }`
-            Warning 03.hcl:37: `ui` is now called `ui_config.enabled`; write `ui_config { enabled = … }`
             Warning 03.hcl:23: `ports.grpc` has no effect: this build has no service mesh, so nothing listens for gRPC; remove it to silence this
             Warning 03.hcl:27: `protocol` has no effect: tribune agents speak their own protocol; remove it to silence this
             Warning 03.hcl:37: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
@@ -85,7 +84,6 @@ fn legacy_acl_keys_turn_acls_on() {
             Warning 07.hcl:11: `acl_down_policy` is now called `acl.down_policy`; write `acl { down_policy = … }`
             Warning 07.hcl:10: `acl_master_token` is now called `acl.tokens.initial_management`; write `acl { tokens { initial_management = … } }`
             Warning 07.hcl:8: `non_voting_server` is now called `read_replica`; write `read_replica = …`
-            Warning 07.hcl:7: `ui` is now called `ui_config.enabled`; write `ui_config { enabled = … }`
             Warning 07.hcl:26: `connect.enabled` has no effect: this build has no service mesh, so nothing listens for gRPC; remove it to silence this
             Warning 07.hcl:7: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
             Warning 07.hcl:19: `autopilot.redundancy_zone_tag` has no effect: only Consul Enterprise has that feature; remove it to silence this
@@ -100,7 +98,6 @@ fn a_value_on_the_next_line_and_a_block_in_a_list() {
         "",
         ACCEPTED,
         expect![[r#"
-        Warning 08.hcl:9: `ui` is now called `ui_config.enabled`; write `ui_config { enabled = … }`
         Warning 08.hcl:15: `ports.grpc`, `connect.enabled` and `enable_central_service_config` have no effect: this build has no service mesh, so nothing listens for gRPC; remove them to silence this
         Warning 08.hcl:9: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
         CannotStart 08.hcl:29: `config_entries.bootstrap` needs the service mesh, which this build lacks; remove that to run without the mesh
@@ -185,7 +182,6 @@ fn a_key_that_was_removed() {
         REFUSED,
         expect![[r#"
         Warning 24.json:10: `start_join` is now called `retry_join`; write `retry_join = …`
-        Warning 24.json:8: `ui_dir` is now called `ui_config.dir`; write `ui_config { dir = … }`
         Error 24.json:14: `recursor` was removed from Consul; use `recursors`, which takes a list
     "#]],
     );

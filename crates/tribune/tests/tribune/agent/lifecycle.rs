@@ -3,7 +3,7 @@
 use std::net::{TcpListener, UdpSocket};
 use std::os::unix::net::UnixDatagram;
 
-use tribune_testkit::{DEADLINE, Port, Signal};
+use tribune_testkit::{DEADLINE, Port, Signal, eventually_some};
 
 use crate::fixtures::column;
 use crate::{dev, on_disk};
@@ -52,13 +52,14 @@ fn an_open_watch_does_not_hold_up_a_stop() {
 #[test]
 fn a_port_in_use_is_named_with_its_key() {
     let port = Port::reserve();
-    let taken = TcpListener::bind(port.addr()).unwrap();
+    // A child that another test is starting may hold the reservation's probes until it execs.
+    let taken = eventually_some(|| TcpListener::bind(port.addr()).ok());
     for key in ["http", "dns"] {
         let refusal = dev().flag(format!("-{key}-port={port}")).start_fails();
         refusal.mentions(&port.addr().to_string()).mentions(&format!("ports.{key}"));
     }
     drop(taken);
-    let _taken = UdpSocket::bind(port.addr()).unwrap();
+    let _taken = eventually_some(|| UdpSocket::bind(port.addr()).ok());
     dev().flag(format!("-dns-port={port}")).start_fails().mentions("ports.dns");
 }
 

@@ -38,8 +38,10 @@ fn leadership_moves_and_a_dead_server_is_removed() {
     let state = operator(client, "autopilot state -format=json").ok().json();
     assert_eq!([&state["Healthy"], &state["Servers"][&dead_id]["Healthy"]], [false, false]);
 
-    // While gossip takes it to be alive, autopilot would add it again.
-    eventually(|| client.cli(&["members", "-status=failed"]).status.success());
+    // While the leader takes it to be alive, autopilot would add it again.
+    for server in cluster.servers.iter().filter(|server| server.name() != dead_name) {
+        eventually(|| server.cli(&["members", "-status=failed"]).status.success());
+    }
     operator(client, &format!("raft remove-peer -id={dead_id}"))
         .prints(&format!("Removed peer with id {dead_id:?}\n"));
     let left = || operator(client, "raft list-peers").stdout;
