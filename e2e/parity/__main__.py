@@ -20,7 +20,7 @@ from .view import View
 
 TOPICS = Path(__file__).parent / "topics"
 # Topics of features that tribune lacks. They are played only when named.
-UNBUILT = {"mesh", "mesh-cli"}
+UNBUILT = {"chains"}
 
 PARALLEL_TOPICS = 3
 PEER_ATTEMPTS = 5

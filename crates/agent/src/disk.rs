@@ -43,6 +43,9 @@ pub(crate) struct Saved {
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Definitions {
     pub service: Option<Service>,
+    /// Whether it came as another service's `sidecar_service`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_sidecar: bool,
     /// The service's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub token: Option<Secret>,
@@ -112,6 +115,7 @@ fn definitions_of(registry: &Registry, owner: &Owner) -> Definitions {
             let service = registry.services.get(id).filter(|entry| entry.source == Source::Api);
             Definitions {
                 service: service.and_then(from_api),
+                is_sidecar: service.is_some() && registry.sidecars.contains(id),
                 token: service.and_then(|entry| entry.token.clone()),
                 checks: registry.checks_of(id).filter_map(from_api).collect(),
                 removals: registry.removals_of(id).cloned().collect(),

@@ -30,8 +30,9 @@ impl Inner {
         settings: Settings,
     ) -> Result<()> {
         let mut restored = Edit::default();
-        for Definitions { service, token, checks, removals } in saved {
+        for Definitions { service, is_sidecar, token, checks, removals } in saved {
             if let Some(service) = service {
+                restored.registry.sidecars.extend(is_sidecar.then(|| service.id.clone()));
                 restored.put_service(service, token, Source::Api);
             }
             restored.registry.removals.extend(removals.into_iter().map(|it| (it.key(), it)));
@@ -41,8 +42,7 @@ impl Inner {
         self.state.lock().registry = restored.registry;
         self.commit(move |edit| {
             edit.checks = restored.checks;
-            edit.configure(settings.services, settings.checks);
-            Ok(())
+            edit.configure(settings.services, settings.checks, &settings.ports)
         })
         .await?;
         self.state.lock().settle_restored(Instant::now());
@@ -58,6 +58,7 @@ impl Inner {
         let before = self.state.lock().registry.clone();
         let mut edit = Edit::of(before.clone());
         change(&mut edit)?;
+        edit.expose_checks(&self.ports)?;
         if edit.services.is_empty() && edit.checks.is_empty() && edit.settled.is_empty() {
             return Ok(());
         }
@@ -76,7 +77,7 @@ impl Inner {
                 runners.extend(new.map(|check| (id.clone(), run::spawn(self, check))));
             }
         }
-        if !edit.services.is_empty() {
+        if !edit.services.is_empty() || edit.registry.exposed != before.exposed {
             self.service_changes.send_replace(());
         }
         self.status_changes.send_replace(());

@@ -8,6 +8,7 @@ mod edit;
 mod events;
 mod health;
 mod local;
+mod proxies;
 mod registry;
 mod run;
 mod state;
@@ -15,6 +16,7 @@ mod sync;
 mod upkeep;
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,7 +31,7 @@ use tribune_seam::{Cluster, Guard};
 
 pub use events::prepare_event;
 
-/// All of it can change on reload.
+/// All of it but `ports` can change on reload.
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub node: Node,
@@ -37,6 +39,20 @@ pub struct Settings {
     pub services: Vec<ServiceSpec>,
     pub checks: Vec<CheckSpec>,
     pub policy: CheckPolicy,
+    pub ports: ProxyPorts,
+}
+
+/// From which the agent chooses, for sidecars and for the checks that they expose.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ProxyPorts {
+    pub sidecars: RangeInclusive<u16>,
+    pub exposed: RangeInclusive<u16>,
+}
+
+impl Default for ProxyPorts {
+    fn default() -> Self {
+        Self { sidecars: 21_000..=21_255, exposed: 21_500..=21_755 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +93,7 @@ struct Inner {
     guard: Arc<dyn Guard>,
     token_changes: watch::Sender<()>,
     prober: Prober,
+    ports: ProxyPorts,
     tasks: TaskTracker,
     stop: CancellationToken,
 }
@@ -106,6 +123,7 @@ impl Agent {
             guard,
             token_changes: watch::Sender::default(),
             prober,
+            ports: settings.ports.clone(),
             tasks: TaskTracker::new(),
             stop: CancellationToken::new(),
         }));
@@ -132,13 +150,11 @@ impl Agent {
 
     /// Adopts a new config, or keeps the old one if that fails. What it leaves unchanged is not disturbed.
     pub async fn reload(&self, settings: Settings) -> Result<()> {
-        let Settings { node, services, checks, policy } = settings;
+        let Settings { node, services, checks, policy, .. } = settings;
+        let ports = self.0.ports.clone();
         // First, because new checks must start under the new policy.
         let (old_node, old_policy) = self.0.state.lock().reconfigure(node, policy);
-        let edited = self.0.edit(move |edit| {
-            edit.configure(services, checks);
-            Ok(())
-        });
+        let edited = self.0.edit(move |edit| edit.configure(services, checks, &ports));
         edited.await.inspect_err(|_| {
             self.0.state.lock().reconfigure(old_node, old_policy);
         })

@@ -6,7 +6,8 @@ use async_trait::async_trait;
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tribune_model::{
-    Check, CheckSpec, Error, Result, Secret, Service, ServiceSpec, Status, UserEvent, is_dns_label,
+    Check, CheckSpec, Error, ExposedPath, Result, Secret, Service, ServiceSpec, Status, UserEvent,
+    is_dns_label,
 };
 use tribune_seam::{ExistingChecks, Local, Token};
 
@@ -38,12 +39,19 @@ impl Local for Agent {
         self.0.state.lock().checks_affecting(service_id)
     }
 
+    fn exposed_checks(&self, proxy_id: &str) -> Vec<ExposedPath> {
+        let state = self.0.state.lock();
+        let exposed = state.registry.exposed.values().filter(|it| it.proxy_id == proxy_id);
+        exposed.map(|exposure| exposure.path.clone()).collect()
+    }
+
     fn service_changes(&self) -> watch::Receiver<()> {
         self.0.service_changes.subscribe()
     }
 
     async fn register_service(&self, spec: ServiceSpec, existing: ExistingChecks) -> Result<()> {
-        spec.checks.iter().try_for_each(|check| self.permit(check))?;
+        spec.with_sidecar().flat_map(|it| &it.checks).try_for_each(|check| self.permit(check))?;
+        let ports = self.0.ports.clone();
         let service = &spec.service.name;
         if !is_dns_label(service) && self.service(&spec.service.id).is_none() {
             tracing::warn!(
@@ -56,7 +64,9 @@ impl Local for Agent {
             .edit(move |edit| {
                 // Even an identical registration takes its tags back.
                 edit.services.extend(overridden.then(|| spec.service.id.clone()));
-                edit.register_service(spec, Source::Api, existing);
+                for spec in edit.with_sidecars(vec![spec], &ports)? {
+                    edit.register_service(spec, Source::Api, existing);
+                }
                 Ok(())
             })
             .await

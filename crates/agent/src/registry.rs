@@ -7,9 +7,12 @@ use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 use tribune_model::{
     CheckKind, CheckSpec, Error, NODE_MAINTENANCE_CHECK, Result, SERVICE_MAINTENANCE_PREFIX,
-    Secret, Service, ServiceSpec, Status,
+    Secret, Service, ServiceSpec, Status, sidecar_id,
 };
 use tribune_seam::ExistingChecks;
+
+use crate::ProxyPorts;
+use crate::proxies::Exposure;
 
 /// What came over the API is kept on disk. What came from the config is read from there again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +55,12 @@ pub(crate) struct Registry {
     attached: OrdSet<(String, String)>,
     /// By [`Removal::key`], until the catalog has confirmed them.
     pub removals: OrdMap<(String, String), Arc<Removal>>,
+    /// The IDs of services that came as another's `sidecar_service`, and go with it.
+    pub sidecars: OrdSet<String>,
+    /// The IDs of proxies with `expose.checks`.
+    pub exposing: OrdSet<String>,
+    /// By check ID.
+    pub exposed: OrdMap<String, Exposure>,
 }
 
 impl Registry {
@@ -111,6 +120,9 @@ impl Edit {
     pub fn deregister_service(&mut self, id: &str) -> Result<()> {
         self.registry.services.get(id).ok_or_else(|| Error::unknown_service(id))?;
         self.remove_service(id);
+        if self.registry.sidecars.contains(&sidecar_id(id)) {
+            self.remove_service(&sidecar_id(id));
+        }
         Ok(())
     }
 
@@ -144,10 +156,15 @@ impl Edit {
     }
 
     /// Makes the config's part of the registry exactly this. It wins over the API's on a clash.
-    pub fn configure(&mut self, services: Vec<ServiceSpec>, mut checks: Vec<CheckSpec>) {
+    pub fn configure(
+        &mut self,
+        services: Vec<ServiceSpec>,
+        mut checks: Vec<CheckSpec>,
+        ports: &ProxyPorts,
+    ) -> Result<()> {
         let before = self.registry.clone();
         let mut service_ids = BTreeSet::new();
-        for spec in services {
+        for spec in self.with_sidecars(services, ports)? {
             service_ids.insert(spec.service.id.clone());
             checks.extend(checks_with_tokens(&spec));
             self.put_service(spec.service, spec.token, Source::Config);
@@ -167,6 +184,7 @@ impl Edit {
                 self.remove_check(id);
             }
         }
+        Ok(())
     }
 
     /// Notes what has gone since `before`. Where no token is involved, a comparison with the catalog
@@ -201,6 +219,10 @@ impl Edit {
 
     pub fn put_service(&mut self, service: Service, token: Option<Secret>, source: Source) {
         let id = service.id.clone();
+        self.registry.exposing.remove(&id);
+        if service.proxy.as_ref().is_some_and(|proxy| proxy.expose.checks) {
+            self.registry.exposing.insert(id.clone());
+        }
         if put(&mut self.registry.services, &id, service, token, source) {
             self.services.insert(id);
         }
@@ -226,6 +248,8 @@ impl Edit {
     fn remove_service(&mut self, id: &str) {
         self.remove_checks_of(id, |_| true);
         self.registry.services.remove(id);
+        self.registry.sidecars.remove(id);
+        self.registry.exposing.remove(id);
         self.services.insert(id.into());
     }
 

@@ -246,6 +246,11 @@ impl LocalState {
             kind: check.kind.as_str().into(),
             interval,
             timeout,
+            exposed_port: self
+                .registry
+                .exposed
+                .get(&check.id)
+                .map_or(0, |it| it.path.listener_port),
             ..Check::default()
         }
     }

@@ -63,6 +63,10 @@ impl Endpoint {
         Self::plain(Socket::Unix(path), "localhost".into())
     }
 
+    pub(crate) fn is_https(&self) -> bool {
+        self.tls.is_some()
+    }
+
     fn plain(socket: Socket, host_header: String) -> Self {
         Self { socket, host_header, credentials: None, tls: None, idle: Arc::default() }
     }

@@ -7,8 +7,10 @@ mod catalog;
 mod endpoint;
 mod error;
 mod gossip;
+mod intentions;
 mod kv;
 mod lock;
+mod mesh;
 mod operator;
 mod request;
 mod session;
@@ -28,8 +30,10 @@ pub use catalog::{CatalogQuery, ServiceTags};
 pub use endpoint::Endpoint;
 pub use error::Error;
 pub use gossip::KeyChange;
+pub use intentions::End;
 pub use kv::{Condition, check_key};
 pub use lock::{Lock, LockError};
+pub use mesh::Since;
 pub use operator::ServiceUsage;
 pub use request::{Block, Indexed, Request};
 pub use settings::Settings;
@@ -72,6 +76,14 @@ impl Client {
             partition: None,
             stale: false,
         }
+    }
+
+    pub fn token(&self) -> Option<&str> {
+        self.token.as_deref()
+    }
+
+    pub fn is_https(&self) -> bool {
+        self.endpoint.is_https()
     }
 
     /// Sends this token from now on. `None` keeps the present one.

@@ -5,14 +5,18 @@
 mod acl;
 mod addresses;
 mod audit;
+mod auto_encrypt;
 mod checks;
 mod dns;
 mod gossip;
+mod grpc;
 mod http;
 mod listeners;
+mod mesh;
 mod node;
 mod observability;
 mod process;
+mod proxies;
 mod rpc;
 mod server;
 mod services;
@@ -54,16 +58,17 @@ pub(crate) fn config(
     let mut builder = Builder { settings, dev, host, interfaces, findings };
     let node = builder.node();
     let check_policy = builder.check_policy();
-    let (services, checks) = builder.definitions(check_policy.scripts);
+    let (services, checks) = builder.definitions(check_policy.scripts, &node.datacenter);
     let role = builder.role();
     let (gossip, rpc) = (builder.gossip(&node, role), builder.rpc(&node));
-    let listeners = builder.listeners(gossip.bind, role.is_server().then_some(rpc.bind));
+    let listeners = builder.listeners(role, gossip.bind, rpc.bind);
     let dns = builder.dns(&node.datacenter);
     let config = Config {
         process: builder.process(role),
         server: builder.server(role),
         tls: builder.tls(&node, role, &dns.domain, &listeners, &rpc),
         acl: builder.acl(role),
+        mesh: builder.mesh(role),
         http: builder.http(),
         limits: builder.limits(),
         log: builder.log(),
@@ -104,7 +109,12 @@ impl Builder<'_> {
 
     /// Warns of those `paths` that are set, though another setting leaves them without effect.
     fn unused(&mut self, paths: &[&str], reason: &str) {
-        let asks = |value: &Value| !matches!(value, Value::Text(text) if text.is_empty());
+        let asks = |value: &Value| match value {
+            Value::Text(text) => !text.is_empty(),
+            Value::List(items) => !items.is_empty(),
+            Value::Opaque(blocks) => blocks.iter().any(|(block, _)| !block.is_empty()),
+            _ => true,
+        };
         let is_set =
             |path: &&str| self.settings.get(path).is_some_and(|setting| asks(&setting.value));
         let set: Vec<_> = paths.iter().copied().filter(is_set).collect();

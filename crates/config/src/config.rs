@@ -5,13 +5,14 @@ mod cluster;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use ipnet::IpNet;
 use tribune_model::{
-    AccessSettings, CheckDefinition, DnsSettings, Locality, Meta, ServiceDefinition, TlsSettings,
-    WatchHandler, WatchPlan,
+    AccessSettings, CaConfig, CheckDefinition, ConfigEntry, DnsSettings, GrpcAccepts, Locality,
+    MeshSettings, Meta, ServiceDefinition, TlsSettings, WatchHandler, WatchPlan,
 };
 
 pub use self::cluster::*;
@@ -27,6 +28,7 @@ pub struct Config {
     /// `https` is empty unless `listeners.https` has an address.
     pub tls: TlsSettings,
     pub acl: AccessSettings,
+    pub mesh: MeshConfig,
     pub listeners: Listeners,
     pub http: HttpConfig,
     pub limits: Limits,
@@ -89,7 +91,32 @@ pub struct Listeners {
     pub https: Vec<SocketAddr>,
     /// Each on both UDP and TCP.
     pub dns: Vec<SocketAddr>,
+    pub grpc: Vec<GrpcListener>,
+    /// The gRPC port to which Nomad should pipe Envoy when it speaks HTTPS to this agent.
+    pub grpc_port_for_https: Option<u16>,
     pub unix_sockets: UnixSockets,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GrpcListener {
+    /// Under `ports`.
+    pub key: &'static str,
+    pub address: Listener,
+    pub accepts: GrpcAccepts,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MeshConfig {
+    pub enabled: bool,
+    /// Only on a server with the mesh on.
+    pub ca: Option<CaConfig>,
+    /// Whether a server allows the connections that no intention names.
+    pub allows_others: bool,
+    /// `config_entries.bootstrap`.
+    pub entries: Vec<ConfigEntry>,
+    pub settings: MeshSettings,
+    pub sidecar_ports: RangeInclusive<u16>,
+    pub exposed_ports: RangeInclusive<u16>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

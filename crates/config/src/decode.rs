@@ -94,9 +94,12 @@ impl Decoder<'_> {
                 });
                 Value::List(records.collect())
             }
-            (Kind::Opaque, _) => Value::Opaque {
-                empty: self.bodies(name, node).iter().all(|body| body.0.is_empty()),
-            },
+            (Kind::Opaque, _) => {
+                let blocks = self.bodies(name, node).into_iter();
+                let block =
+                    |(entries, start)| (hcl::to_json(entries), self.at(&(start..start + 1)));
+                Value::Opaque(blocks.map(block).collect())
+            }
             (_, written) => match scalars::convert(kind, written) {
                 Ok(value) => value,
                 Err(mismatch) => {

@@ -80,7 +80,7 @@ fn is_off(key: &Key, setting: &Setting) -> bool {
         Value::Text(text) => text.is_empty() || harmless(text),
         Value::List(items) => items.is_empty(),
         Value::Map(entries) => entries.is_empty(),
-        Value::Opaque { empty } => *empty,
+        Value::Opaque(blocks) => blocks.iter().all(|(block, _)| block.is_empty()),
         Value::Duration(_) | Value::Record(_) => false,
     }
 }

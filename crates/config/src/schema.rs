@@ -47,7 +47,7 @@ pub(crate) enum Kind {
     Record(&'static Table),
     /// Any number of such blocks: one, the same name repeated, or a list.
     Records(&'static Table),
-    /// A block, or a list of them, whose contents are not examined.
+    /// A block, or a list of them, whose keys the tables do not know.
     Opaque,
 }
 

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::str::FromStr;
 use std::time::Duration;
+
+use tribune_model::Opaque;
 
 use crate::finding::Location;
 use crate::schema::{Key, Table};
@@ -30,7 +33,8 @@ pub(crate) enum Value {
     List(Vec<Setting>),
     Map(BTreeMap<String, Setting>),
     Record(Settings),
-    Opaque { empty: bool },
+    /// Each block, and where it starts.
+    Opaque(Vec<(Opaque, Location)>),
 }
 
 impl Setting {
@@ -39,7 +43,9 @@ impl Setting {
         match (&mut self.value, later.value) {
             (Value::List(items), Value::List(more)) if !items.is_empty() => items.extend(more),
             (Value::Map(entries), Value::Map(more)) if !entries.is_empty() => entries.extend(more),
-            (Value::Opaque { .. }, Value::Opaque { empty: true }) => {}
+            (Value::Opaque(blocks), Value::Opaque(more)) if !blocks.is_empty() => {
+                blocks.extend(more)
+            }
             (_, value) => *self = Setting { value, at: later.at },
         }
     }
@@ -155,6 +161,23 @@ impl Settings {
         self.entries(path)
             .map(|(name, setting)| (name.clone(), setting.text().to_owned()))
             .collect()
+    }
+
+    pub fn blocks(&self, path: &str) -> &[(Opaque, Location)] {
+        match self.get(path).map(|setting| &setting.value) {
+            Some(Value::Opaque(blocks)) => blocks,
+            _ => &[],
+        }
+    }
+
+    /// All the blocks as one.
+    pub fn opaque(&self, path: &str) -> Opaque {
+        self.blocks(path).iter().flat_map(|(block, _)| block.clone()).collect()
+    }
+
+    /// For a key whose kind allows only the words of `T`.
+    pub fn choice<T: FromStr + Default>(&self, path: &str) -> T {
+        self.string(path).parse().unwrap_or_default()
     }
 
     pub fn records(&self, path: &str) -> impl Iterator<Item = (&Settings, &Location)> + use<'_> {

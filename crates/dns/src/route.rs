@@ -27,7 +27,12 @@ pub struct Lookup {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Subject {
-    Service { name: String, tag: Option<String> },
+    Service {
+        name: String,
+        tag: Option<String>,
+    },
+    /// The instances at which the mesh reaches a service.
+    Mesh(String),
     Node(String),
     PreparedQuery(String),
     Address(IpAddr),
@@ -61,7 +66,8 @@ fn lookup(labels: &[&str], kind: RecordType, own_datacenter: &str) -> Option<Loo
             "node" => dotted(before).map(Subject::Node),
             "query" => prepared_query(before),
             "addr" => address(before),
-            "connect" | "ingress" | "virtual" => None,
+            "connect" => dotted(before).map(Subject::Mesh),
+            "ingress" | "virtual" => None,
             // RFC 2782 has no place for the `service` label, so its names may leave it out.
             label if label.starts_with('_') && kind == RecordType::SRV => rfc2782(&labels[..=at]),
             _ => return None,

@@ -25,28 +25,79 @@ pub fn from_slice<T: DeserializeOwned>(json: &[u8], unknown: Unknown) -> Result<
 }
 
 pub fn from_value<T: DeserializeOwned>(value: Value, unknown: Unknown) -> Result<T, JsonError> {
-    serde_path_to_error::deserialize(Folding { value, unknown })
-        .map_err(|error| JsonError(error.to_string()))
+    Folding { value, rules: Rules { unknown, loose: false } }.decode()
+}
+
+/// For what may have been HCL. Names also match whatever their underscores, a block and a list of
+/// blocks stand for each other, and a number or a boolean may be in quotes.
+pub fn from_document<T: DeserializeOwned>(value: Value, unknown: Unknown) -> Result<T, JsonError> {
+    Folding { value, rules: Rules { unknown, loose: true } }.decode()
 }
 
 struct Folding {
     value: Value,
+    rules: Rules,
+}
+
+#[derive(Clone, Copy)]
+struct Rules {
     unknown: Unknown,
+    loose: bool,
+}
+
+impl Rules {
+    fn matches(self, field: &str, key: &str) -> bool {
+        field.eq_ignore_ascii_case(key) || (self.loose && fold(field) == fold(key))
+    }
+}
+
+impl Folding {
+    fn decode<T: DeserializeOwned>(self) -> Result<T, JsonError> {
+        serde_path_to_error::deserialize(self).map_err(|error| JsonError(error.to_string()))
+    }
+
+    fn merging_blocks(self) -> Self {
+        match self.value {
+            Value::Array(blocks) if self.rules.loose && blocks.iter().all(Value::is_object) => {
+                let fields = blocks.into_iter().flat_map(|mut block| {
+                    block.as_object_mut().map(std::mem::take).unwrap_or_default()
+                });
+                Self { value: fields.collect(), ..self }
+            }
+            _ => self,
+        }
+    }
+
+    fn unquoted(self) -> Self {
+        let text = self.value.as_str().filter(|_| self.rules.loose);
+        let inner = text.and_then(|text| text.parse::<Value>().ok());
+        match inner {
+            Some(value @ (Value::Number(_) | Value::Bool(_))) => Self { value, ..self },
+            _ => self,
+        }
+    }
+}
+
+macro_rules! unquoting {
+    ($($method:ident)+) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+            self.unquoted().deserialize_any(visitor)
+        }
+    )+};
 }
 
 impl<'de> Deserializer<'de> for Folding {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let unknown = self.unknown;
+        let rules = self.rules;
         match self.value {
             Value::Array(items) => {
-                let items = items.into_iter().map(|value| Self { value, unknown });
+                let items = items.into_iter().map(|value| Self { value, rules });
                 SeqDeserializer::new(items).deserialize_any(visitor)
             }
             Value::Object(entries) => {
-                let entries =
-                    entries.into_iter().map(|(key, value)| (key, Self { value, unknown }));
+                let entries = entries.into_iter().map(|(key, value)| (key, Self { value, rules }));
                 MapDeserializer::new(entries).deserialize_any(visitor)
             }
             scalar => scalar.deserialize_any(visitor),
@@ -59,8 +110,8 @@ impl<'de> Deserializer<'de> for Folding {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        let unknown = self.unknown;
-        let entries = match self.value {
+        let rules = self.rules;
+        let entries = match self.merging_blocks().value {
             Value::Object(entries) => entries,
             Value::Null => serde_json::Map::new(),
             other => {
@@ -69,9 +120,11 @@ impl<'de> Deserializer<'de> for Folding {
         };
         let mut matched = Vec::with_capacity(entries.len().min(fields.len()));
         for (key, value) in entries {
-            match fields.iter().find(|field| field.eq_ignore_ascii_case(&key)) {
-                Some(field) if !value.is_null() => matched.push((*field, Self { value, unknown })),
-                None if unknown == Unknown::Refuse => return Err(unknown_field(&key, fields)),
+            match fields.iter().find(|field| rules.matches(field, &key)) {
+                Some(field) if !value.is_null() => matched.push((*field, Self { value, rules })),
+                None if rules.unknown == Unknown::Refuse => {
+                    return Err(unknown_field(&key, fields));
+                }
                 _ => {}
             }
         }
@@ -104,9 +157,22 @@ impl<'de> Deserializer<'de> for Folding {
         self.value.deserialize_enum(name, variants, visitor)
     }
 
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.merging_blocks().deserialize_any(visitor)
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
+        if self.rules.loose && self.value.is_object() {
+            self.value = Value::Array(vec![self.value]);
+        }
+        self.deserialize_any(visitor)
+    }
+
+    unquoting!(deserialize_bool deserialize_u16 deserialize_u32 deserialize_u64);
+
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str bytes byte_buf unit unit_struct seq
-        tuple tuple_struct map identifier ignored_any
+        i8 i16 i32 i64 u8 f32 f64 char str bytes byte_buf unit unit_struct tuple tuple_struct
+        identifier ignored_any
     }
 }
 
@@ -129,9 +195,12 @@ fn kind(value: &Value) -> &'static str {
     }
 }
 
+fn fold(name: &str) -> String {
+    name.to_ascii_lowercase().replace('_', "")
+}
+
 fn unknown_field(key: &str, fields: &[&str]) -> Error {
     let key: String = key.chars().take(80).collect();
-    let fold = |name: &str| name.to_ascii_lowercase().replace('_', "");
     let folded = fold(&key);
     let nearest = fields
         .iter()
@@ -189,6 +258,14 @@ mod tests {
     #[test]
     fn unknown_fields_can_be_ignored() {
         assert_eq!(from_slice(br#"{"Colour":1}"#, Unknown::Ignore), Ok(Sample::default()));
+    }
+
+    #[test]
+    fn a_document_may_have_the_shapes_that_hcl_gives() {
+        let written =
+            serde_json::json!({"children": {"p_ort": "80", "meta": [{"a": "1"}, {"b": "2"}]}});
+        let expected = strict(r#"{"Children": [{"Port": 80, "Meta": {"a": "1", "b": "2"}}]}"#);
+        assert_eq!(from_document(written, Unknown::Refuse).ok(), expected.ok());
     }
 
     #[test]

@@ -12,7 +12,7 @@ mod strings;
 mod tree;
 
 pub use error::Error;
-pub use tree::{Entry, Node, Span, Value};
+pub use tree::{Entry, Node, Span, Value, to_json};
 
 use json::TrailingCommas;
 use scanner::Scanner;

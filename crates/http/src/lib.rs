@@ -27,7 +27,8 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use http::HeaderMap;
 use ipnet::IpNet;
-use tribune_seam::{Cluster, Control, Diagnostics, Guard, Local, Peers, Snapshots};
+use tribune_model::MeshSettings;
+use tribune_seam::{Cluster, Control, Diagnostics, Guard, Leaves, Local, Peers, Snapshots};
 
 pub use audit::AuditLog;
 pub use listen::Listener;
@@ -40,6 +41,8 @@ pub struct Backend {
     pub snapshots: Arc<dyn Snapshots>,
     pub guard: Arc<dyn Guard>,
     pub local: Arc<dyn Local>,
+    pub leaves: Arc<dyn Leaves>,
+    pub mesh: MeshSettings,
     pub peers: Arc<dyn Peers>,
     pub control: Arc<dyn Control>,
     pub diagnostics: Arc<dyn Diagnostics>,

@@ -142,7 +142,13 @@ impl Exchange {
             node => NodeName::new(node),
         });
         let node_meta = self.params.all("node-meta").map(pair).collect();
-        Selection { node_meta, filter: self.params.text("filter").into(), near }
+        let (filter, central_defaults) =
+            (self.params.text("filter").into(), self.merges_defaults());
+        Selection { node_meta, filter, near, mesh: false, central_defaults }
+    }
+
+    pub fn merges_defaults(&self) -> bool {
+        self.params.has("merge-central-config")
     }
 
     pub fn tags(&self) -> Vec<String> {

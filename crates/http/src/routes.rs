@@ -14,6 +14,7 @@ use tribune_model::{AclPolicy, AclRole, AclToken, AuthMethod, BindingRule};
 use crate::Rule::{self, Handler, Needs, Public, Servers};
 use crate::endpoints::acl::records::{create, delete, list, read, read_named, update};
 use crate::endpoints::acl::{self, decisions, templates, tokens};
+use crate::endpoints::mesh::{ca, entries, intentions};
 use crate::endpoints::{
     absent, agent, autopilot, catalog, checks, coordinate, event, health, host, kv, members,
     operator, query, services, session, snapshot, status, txn,
@@ -40,11 +41,13 @@ impl Default for Routes {
             "/v1/snapshot" => GET [Servers] snapshot::save, PUT [Servers] snapshot::restore;
 
             "/v1/health/service/*" => GET [Servers] health::service;
+            "/v1/health/connect/*" => GET [Servers] health::in_mesh;
             "/v1/health/checks/*" => GET [Servers] health::service_checks;
             "/v1/health/node/*" => GET [Servers] health::node_checks;
             "/v1/health/state/*" => GET [Servers] health::checks_in_state;
 
             "/v1/catalog/service/*" => GET [Servers] catalog::service;
+            "/v1/catalog/connect/*" => GET [Servers] catalog::in_mesh;
             "/v1/catalog/services" => GET [Servers] catalog::services;
             "/v1/catalog/nodes" => GET [Servers] catalog::nodes;
             "/v1/catalog/node/*" => GET [Servers] catalog::node;
@@ -171,19 +174,33 @@ impl Default for Routes {
                 POST [Needs(Keyring, Write)] members::install_key,
                 PUT [Needs(Keyring, Write)] members::use_key,
                 DELETE [Needs(Keyring, Write)] members::remove_key;
-            "/v1/connect/ca/roots" => GET [Public] operator::ca_roots;
-            "/v1/agent/connect/ca/roots" => GET [Public] operator::ca_roots;
+
+            "/v1/config" => PUT [Servers] entries::set;
+            "/v1/config/*" => GET [Servers] entries::get, DELETE [Servers] entries::delete;
+            "/v1/connect/intentions" => GET [Servers] intentions::list, POST [Servers] intentions::create;
+            "/v1/connect/intentions/match" => GET [Servers] intentions::matching;
+            "/v1/connect/intentions/check" => GET [Servers] intentions::check;
+            "/v1/connect/intentions/exact" =>
+                GET [Servers] intentions::get,
+                PUT [Servers] intentions::set,
+                DELETE [Servers] intentions::delete;
+            "/v1/connect/intentions/*" =>
+                GET [Servers] intentions::get,
+                PUT [Servers] intentions::update,
+                DELETE [Servers] intentions::delete;
+            "/v1/agent/connect/authorize" => POST [Handler] intentions::authorize;
+            "/v1/connect/ca/roots" => GET [Public] ca::roots;
+            "/v1/connect/ca/configuration" => GET [Servers] ca::configuration, PUT [Servers] ca::configure;
+            "/v1/agent/connect/ca/roots" => GET [Public] ca::roots;
+            "/v1/agent/connect/ca/leaf/*" => GET [Handler] ca::leaf;
+            "/v1/agent/connect/grpc" => GET [Public] agent::grpc;
+
             "/" => GET [Public] agent::front_page;
 
             "/v1/acl/oidc/*" => POST [Public] absent::other;
-            "/v1/agent/connect/*" => GET|POST [Public] absent::mesh;
-            "/v1/connect/*" => GET|PUT|POST|DELETE [Public] absent::mesh;
-            "/v1/config*" => GET|PUT|DELETE [Public] absent::mesh;
-            "/v1/discovery-chain/*" => GET|POST [Public] absent::mesh;
-            "/v1/catalog/connect/*" => GET [Public] absent::mesh;
-            "/v1/catalog/gateway-services/*" => GET [Public] absent::mesh;
-            "/v1/health/connect/*" => GET [Public] absent::mesh;
-            "/v1/health/ingress/*" => GET [Public] absent::mesh;
+            "/v1/discovery-chain/*" => GET|POST [Public] absent::layer7;
+            "/v1/catalog/gateway-services/*" => GET [Public] absent::layer7;
+            "/v1/health/ingress/*" => GET [Public] absent::layer7;
             "/v1/peering*" => GET|POST|DELETE [Public] absent::peering;
             "/v1/exported-services" => GET [Public] absent::peering;
             "/v1/agent/metrics/stream" => GET [Public] absent::other;

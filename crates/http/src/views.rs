@@ -1,11 +1,12 @@
 //! The JSON shapes that differ from the model's own.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 use serde_json::json;
 use tribune_model::{
-    AclRecord, Answer, Index, Locality, Meta, NoProxy, Node, Placement, PreparedQuery, Service,
+    AclRecord, Answer, Index, Locality, Meta, Node, Placement, PreparedQuery, Proxy, Service,
     ServiceAddress, ServiceConnect, ServicePort, Weights,
 };
 
@@ -17,7 +18,7 @@ pub(crate) enum Shape {
     ServicesById,
     /// One prepared query, under `Query`.
     Explained,
-    /// One ACL record, whole, instead of a list of summaries.
+    /// One record, whole, instead of a list.
     OneRecord,
 }
 
@@ -56,6 +57,16 @@ impl Serialize for Shown<'_> {
             (Answer::CaRoots(roots), _) => roots.serialize(out),
             (Answer::Acl(records), Shape::OneRecord) => records.first().map(Whole).serialize(out),
             (Answer::Acl(records), _) => out.collect_seq(records.iter().map(Summary)),
+            (Answer::ConfigEntries(entries), Shape::OneRecord) => {
+                entries.first().map(|entry| entry.document()).serialize(out)
+            }
+            (Answer::ConfigEntries(entries), _) => {
+                out.collect_seq(entries.iter().map(|entry| entry.document()))
+            }
+            (Answer::Intentions(found), Shape::OneRecord) => found.rows.first().serialize(out),
+            (Answer::Intentions(found), _) => found.rows.serialize(out),
+            (Answer::Allowed(allowed), _) => json!({"Allowed": allowed}).serialize(out),
+            (Answer::CaConfig(config), _) => config.serialize(out),
             (Answer::Grants(grants), _) => grants.as_ref().map(|it| &it.token).serialize(out),
         }
     }
@@ -129,7 +140,7 @@ struct Flat<'a> {
     service_ports: &'a [ServicePort],
     service_socket_path: &'a str,
     service_enable_tag_override: bool,
-    service_proxy: NoProxy,
+    service_proxy: Cow<'a, Proxy>,
     service_connect: ServiceConnect,
     service_locality: &'a Option<Box<Locality>>,
     create_index: Index,
@@ -159,7 +170,7 @@ impl<'a> From<&'a Placement> for Flat<'a> {
             service_ports: &service.ports,
             service_socket_path: &service.socket_path,
             service_enable_tag_override: service.enable_tag_override,
-            service_proxy: service.proxy,
+            service_proxy: service.proxy.as_deref().map(Cow::Borrowed).unwrap_or_default(),
             service_connect: service.connect,
             service_locality: &service.locality,
             create_index: service.create_index,
@@ -172,6 +183,8 @@ impl<'a> From<&'a Placement> for Flat<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "PascalCase")]
 pub(crate) struct LocalService<'a> {
+    #[serde(skip_serializing_if = "str::is_empty")]
+    kind: &'a str,
     #[serde(rename = "ID")]
     id: &'a str,
     service: &'a str,
@@ -187,6 +200,10 @@ pub(crate) struct LocalService<'a> {
     tagged_addresses: &'a BTreeMap<String, ServiceAddress>,
     weights: Weights,
     enable_tag_override: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    proxy: Option<&'a Proxy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    connect: Option<ServiceConnect>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content_hash: Option<&'a str>,
     datacenter: &'a str,
@@ -208,6 +225,9 @@ impl<'a> LocalService<'a> {
             tagged_addresses: &service.tagged_addresses,
             weights: service.weights,
             enable_tag_override: service.enable_tag_override,
+            kind: service.kind.as_str(),
+            proxy: service.proxy.as_deref(),
+            connect: service.connect.native.then_some(service.connect),
             content_hash: None,
             datacenter,
             locality: &service.locality,

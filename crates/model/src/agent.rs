@@ -25,6 +25,26 @@ pub struct AgentInfo {
     pub member: Member,
     pub stats: Stats,
     pub meta: Meta,
+    /// Only with a gRPC port.
+    #[serde(rename = "xDS", skip_serializing_if = "Option::is_none")]
+    pub xds: Option<serde_json::Value>,
+}
+
+/// The newest first. Nomad makes the tag of its default image from that one.
+pub const ENVOY_VERSIONS: [&str; 1] = ["1.40.2"];
+
+/// How to reach an agent's gRPC ports. A port that is off is -1.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GrpcInfo {
+    #[serde(rename = "Plaintext")]
+    pub plaintext: i32,
+    /// The one to which Nomad pipes Envoy when it speaks HTTPS to the agent.
+    #[serde(rename = "TLS")]
+    pub tls: i32,
+    /// What verifies that port's certificate, as PEM.
+    #[serde(rename = "CA")]
+    pub ca: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

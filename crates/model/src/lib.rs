@@ -5,13 +5,13 @@
 
 mod acl;
 mod agent;
-mod ca;
 mod check;
 mod coordinate;
 mod definition;
 mod encoding;
 mod error;
 mod kv;
+mod mesh;
 mod meta;
 mod name;
 mod node;
@@ -29,13 +29,13 @@ mod watch;
 
 pub use acl::*;
 pub use agent::*;
-pub use ca::*;
 pub use check::*;
 pub use coordinate::*;
 pub use definition::*;
 pub use encoding::Blob;
 pub use error::*;
 pub use kv::*;
+pub use mesh::*;
 pub use meta::*;
 pub use name::*;
 pub use node::*;

@@ -115,5 +115,7 @@ pub struct Usage {
     pub service_instances: usize,
     /// Of `service_instances`, those by which servers list themselves.
     pub server_instances: usize,
+    pub proxy_instances: usize,
+    pub native_instances: usize,
     pub kv_entries: usize,
 }

@@ -100,6 +100,9 @@ pub struct QuerySource {
     pub near: String,
     /// The client's address, for `_ip`.
     pub ip: Option<std::net::IpAddr>,
+    /// Asks for the instances at which the mesh reaches the service, as a query's `Connect` does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub mesh: bool,
 }
 
 /// The healthy instances that a prepared query found. It is shared, so each reader shuffles it.

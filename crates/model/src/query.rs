@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::encoding::is_default;
 use crate::{
-    AclQuery, AclRecord, CaRoots, Check, Grants, Instance, KvEntry, Meta, Node, NodeCoordinate,
-    NodeName, NodeServices, Placement, PreparedQuery, QueryResult, QuerySource, ServiceName,
-    Session, Status,
+    AclQuery, AclRecord, CaConfig, CaRoots, Check, ConfigEntry, Grants, Instance, Intentions,
+    KvEntry, MeshQuery, Meta, Node, NodeCoordinate, NodeName, NodeServices, Placement,
+    PreparedQuery, QueryResult, QuerySource, ServiceName, Session, Status,
 };
 
 /// Equal queries share one answer, so a query holds everything that shapes it.
@@ -23,6 +24,9 @@ pub enum Query {
     NodeServices {
         node: NodeName,
         filter: String,
+        /// As in [`Selection`].
+        #[serde(default, skip_serializing_if = "is_default")]
+        central_defaults: bool,
     },
     /// [`Answer::ServiceTags`].
     Services(Selection),
@@ -69,6 +73,7 @@ pub enum Query {
     /// [`Answer::CaRoots`].
     CaRoots,
     Acl(AclQuery),
+    Mesh(MeshQuery),
 }
 
 /// Narrows and orders a list.
@@ -78,6 +83,13 @@ pub struct Selection {
     /// A filter expression; blank keeps everything.
     pub filter: String,
     pub near: Option<NodeName>,
+    /// Instead of a service's own instances, those at which the mesh reaches it: its proxies, and
+    /// its native instances.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mesh: bool,
+    /// Shows proxies with their central defaults.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub central_defaults: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -116,6 +128,10 @@ pub enum Answer {
     /// `None` if there is no such token.
     Grants(Option<Arc<Grants>>),
     Acl(Vec<AclRecord>),
+    ConfigEntries(Vec<Arc<ConfigEntry>>),
+    Intentions(Intentions),
+    Allowed(bool),
+    CaConfig(Arc<CaConfig>),
 }
 
 /// The name behind an address. A node comes before a service.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AclRecord, AclRequest, AutopilotConfig, Check, ClusterHealth, Index, KvOp, Node,
-    NodeCoordinate, NodeName, PreparedQuery, RaftConfiguration, ServerRef, Service, Session,
-    Standing, TxnOp, TxnOutcome, Usage,
+    AclRecord, AclRequest, AutopilotConfig, Check, ClusterHealth, Index, Issued, KvOp, MeshRequest,
+    Node, NodeCoordinate, NodeName, PreparedQuery, RaftConfiguration, ServerRef, Service, Session,
+    Standing, Subject, TxnOp, TxnOutcome, Usage,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,6 +38,7 @@ pub enum Request {
         expected: Option<Index>,
     },
     Acl(AclRequest),
+    Mesh(Box<MeshRequest>),
 }
 
 /// Names one write however often it is sent, so that it is applied once.
@@ -94,6 +95,8 @@ pub enum Call {
     Usage,
     /// Asked of one server by another, before they found a cluster: [`Response::Standing`].
     Standing,
+    /// Certifies the key of a signing request, in PEM: [`Response::Issued`].
+    Sign { subject: Subject, request: String },
 }
 
 /// The result of a [`Call`].
@@ -116,4 +119,5 @@ pub enum Response {
     ClusterHealth(ClusterHealth),
     Usage(Usage),
     Standing(Standing),
+    Issued(Box<Issued>),
 }

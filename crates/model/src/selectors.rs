@@ -3,8 +3,10 @@
 use tribune_filter::{Filter, Selectable, selectable, selectable_as_text};
 
 use crate::{
-    Check, Error, Instance, Locality, Member, Node, Placement, PlainKind, Result, Service,
-    ServiceAddress, ServiceConnect, ServicePort, Status, Weights,
+    Action, Check, ConfigEntry, DefaultTenant, DestinationType, Error, Expose, ExposedPath,
+    GatewayMode, Instance, Intention, Locality, Member, MeshGateway, Node, Placement, Protocol,
+    Proxy, ProxyMode, Result, Service, ServiceAddress, ServiceConnect, ServiceKind, ServicePort,
+    SourceType, Status, Upstream, Weights,
 };
 
 /// Compiles a `?filter` for rows of type `T`. A blank one matches every row.
@@ -15,7 +17,14 @@ pub fn compile_filter<T: Selectable>(text: &str) -> Result<Filter<T>> {
 }
 
 selectable_as_text!(Status);
-selectable_as_text!(PlainKind);
+selectable_as_text!(ServiceKind);
+selectable_as_text!(ProxyMode);
+selectable_as_text!(GatewayMode);
+selectable_as_text!(DestinationType);
+selectable_as_text!(Protocol);
+selectable_as_text!(Action);
+selectable_as_text!(SourceType);
+selectable_as_text!(DefaultTenant);
 
 selectable!(Locality { "Region" => region, "Zone" => zone });
 selectable!(ServiceAddress { "Address" => address, "Port" => port });
@@ -47,6 +56,7 @@ selectable!(Service {
     "SocketPath" => socket_path,
     "Weights" => weights,
     "EnableTagOverride" => enable_tag_override,
+    "Proxy" => proxy,
     "Connect" => connect,
     "Locality" => locality,
 });
@@ -70,8 +80,55 @@ selectable!(Placement {
     "ServiceSocketPath" => service.socket_path,
     "ServiceWeights" => service.weights,
     "ServiceEnableTagOverride" => service.enable_tag_override,
+    "ServiceProxy" => service.proxy,
     "ServiceConnect" => service.connect,
     "ServiceLocality" => service.locality,
+});
+
+selectable!(Proxy {
+    "DestinationServiceName" => destination_service_name,
+    "DestinationServiceID" => destination_service_id,
+    "LocalServiceAddress" => local_service_address,
+    "LocalServicePort" => local_service_port,
+    "LocalServiceSocketPath" => local_service_socket_path,
+    "Mode" => mode,
+    "Upstreams" => upstreams,
+    "MeshGateway" => mesh_gateway,
+    "Expose" => expose,
+});
+
+selectable!(Upstream {
+    "DestinationType" => destination_type,
+    "DestinationName" => destination_name,
+    "Datacenter" => datacenter,
+    "LocalBindAddress" => local_bind_address,
+    "LocalBindPort" => local_bind_port,
+    "LocalBindSocketPath" => local_bind_socket_path,
+    "MeshGateway" => mesh_gateway,
+});
+
+selectable!(MeshGateway { "Mode" => mode });
+selectable!(Expose { "Checks" => checks, "Paths" => paths });
+selectable!(ConfigEntry { "Name" => name, "Meta" => meta });
+
+selectable!(ExposedPath {
+    "ListenerPort" => listener_port,
+    "Path" => path,
+    "LocalPathPort" => local_path_port,
+    "Protocol" => protocol,
+});
+
+selectable!(Intention {
+    "ID" => id,
+    "Description" => description,
+    "SourceNS" => source_namespace,
+    "SourceName" => source_name,
+    "DestinationNS" => destination_namespace,
+    "DestinationName" => destination_name,
+    "SourceType" => source_type,
+    "Action" => action,
+    "Meta" => meta,
+    "Precedence" => precedence,
 });
 
 selectable!(Check {

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::encoding::is_default;
+use crate::encoding::{default_if_none, is_default};
+use crate::mesh::unbuilt;
 use crate::{
-    Check, DefaultTenant, Ignored, Index, Invalid, Locality, Meta, NoProxy, NoSidecar, Node,
-    NotRemote, PlainKind, ReservedKeys, ServiceName, Status, validate_meta,
+    Check, DefaultTenant, Ignored, Index, Invalid, Locality, Meta, NoSidecar, Node, NotRemote,
+    Proxy, ReservedKeys, ServiceKind, ServiceName, Status, validate_meta,
 };
 
 /// The service under which servers list themselves.
@@ -17,8 +18,8 @@ pub const SERVER_SERVICE: &str = "consul";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Service {
-    #[serde(skip_serializing)]
-    pub kind: PlainKind,
+    #[serde(skip_serializing_if = "is_default")]
+    pub kind: ServiceKind,
     #[serde(rename = "ID")]
     pub id: String,
     #[serde(rename = "Service")]
@@ -38,7 +39,9 @@ pub struct Service {
     pub enable_tag_override: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub locality: Option<Box<Locality>>,
-    pub proxy: NoProxy,
+    /// Set exactly for a `connect-proxy`.
+    #[serde(with = "default_if_none")]
+    pub proxy: Option<Box<Proxy>>,
     pub connect: ServiceConnect,
     #[serde(skip_serializing)]
     pub namespace: DefaultTenant,
@@ -57,6 +60,14 @@ pub struct Service {
 impl Service {
     pub fn key(&self) -> ServiceName {
         ServiceName::new(&self.name)
+    }
+
+    /// The service that the mesh reaches at this instance, if any.
+    pub fn mesh_name(&self) -> Option<&str> {
+        match &self.proxy {
+            Some(proxy) => Some(&proxy.destination_service_name),
+            None => self.connect.native.then_some(&self.name),
+        }
     }
 
     pub fn has_tag(&self, wanted: &str) -> bool {
@@ -90,7 +101,24 @@ impl Service {
             return Err(Invalid::new("weights", "Invalid Weights: Passing must be at least 1"));
         }
         self.adopt_default_port()?;
+        self.validate_kind()?;
         self.meta.iter().try_for_each(|meta| validate_meta(meta, ReservedKeys::Allow))
+    }
+
+    fn validate_kind(&self) -> Result<(), Invalid> {
+        let refuse = |message: &str| Err(Invalid::new("kind", message));
+        match (self.kind, &self.proxy) {
+            (ServiceKind::Typical, None) => Ok(()),
+            (ServiceKind::Typical, Some(_)) => {
+                refuse("Proxy has no effect on a plain service: set Kind to \"connect-proxy\"")
+            }
+            (ServiceKind::ConnectProxy, _) if self.connect.native => {
+                refuse("A Proxy cannot also be Connect Native, only typical services")
+            }
+            (ServiceKind::ConnectProxy, Some(proxy)) => proxy.validate(),
+            (ServiceKind::ConnectProxy, None) => Proxy::default().validate(),
+            (kind, _) => refuse(&unbuilt("gateways", &format!("a {kind} cannot be registered"))),
+        }
     }
 
     fn adopt_default_port(&mut self) -> Result<(), Invalid> {
@@ -134,7 +162,7 @@ pub struct ServiceAddress {
     pub port: u16,
 }
 
-/// What an instance says of its part in the mesh. The catalog records it, and nothing acts on it.
+/// What an instance says of its part in the mesh.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct ServiceConnect {

@@ -77,6 +77,10 @@ pub struct TlsSettings {
     pub server_name: Option<String>,
     pub https: TlsProtocol,
     pub internal_rpc: TlsProtocol,
+    pub grpc: TlsProtocol,
+    /// Whether gRPC, like the others, falls back on the certificate from `auto_encrypt`.
+    pub grpc_uses_auto_cert: bool,
+    pub auto_encrypt: AutoEncrypt,
     pub verify_outgoing: bool,
     /// Implies `verify_outgoing`.
     pub verify_server_hostname: bool,
@@ -95,12 +99,40 @@ impl Default for TlsSettings {
             server_name: None,
             https: TlsProtocol::default(),
             internal_rpc: TlsProtocol::default(),
+            grpc: TlsProtocol::default(),
+            grpc_uses_auto_cert: false,
+            auto_encrypt: AutoEncrypt::Off,
             verify_outgoing: false,
             verify_server_hostname: false,
             https_handshake_timeout: Duration::from_secs(5),
             rpc_handshake_timeout: Duration::from_secs(5),
         }
     }
+}
+
+/// Certificates for client agents, from the mesh's authority.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum AutoEncrypt {
+    Off,
+    /// A server signs them, and accepts them.
+    Grants,
+    /// A client asks for one, for these DNS names and addresses.
+    Asks(Vec<String>),
+}
+
+impl AutoEncrypt {
+    /// A client chooses the names by which it is reached, but none that a server could have.
+    pub fn refuses_name(name: &str) -> bool {
+        name.contains('*') || name.to_ascii_lowercase().starts_with("server.")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GrpcAccepts {
+    Plain,
+    Tls,
+    /// It never asks for a client's certificate, since a client could just leave TLS out.
+    Both,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

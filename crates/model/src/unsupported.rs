@@ -2,12 +2,12 @@
 //!
 //! Refusing while decoding means that no endpoint can forget to.
 
-use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-const NO_MESH: &str = "the service mesh is not available in this version of tribune; \
-                       register the service without Kind, Proxy and Connect";
+use crate::mesh::unbuilt;
+
+const ENTERPRISE: &str = "namespaces and partitions are Consul Enterprise features; leave this out";
 
 fn is_zero(value: &Value) -> bool {
     match value {
@@ -39,38 +39,39 @@ macro_rules! only_when {
     };
 }
 
+macro_rules! only_empty {
+    ($($name:ident => $feature:literal,)+) => {$(
+        only_when!(
+            #[doc = concat!("A field that asks for ", $feature, ": only an empty one.")]
+            $name,
+            is_zero,
+            unbuilt($feature, "leave this out")
+        );
+    )+};
+}
+
+only_empty! {
+    NoAccessLogs => "Envoy's access logs",
+    NoDestination => "destinations outside the mesh",
+    NoExtensions => "Envoy extensions",
+    NoFailover => "failover",
+    NoJwt => "JWT checks in the mesh",
+    NoNamedPorts => "several ports behind one sidecar",
+    NoOverride => "overrides of Envoy's resources",
+    NoRateLimits => "rate limits in the mesh",
+}
+
 only_when!(
-    /// A service's `Kind`: only a plain service.
-    PlainKind,
-    |value| is_zero(value) || value == "typical",
-    NO_MESH
-);
-only_when!(
-    /// A service's `Proxy`: only an empty one.
-    NoProxy,
-    is_zero,
-    NO_MESH
-);
-only_when!(
-    /// A definition's `Connect`: only an empty one. An empty `SidecarService` asks for a sidecar.
-    NoConnect,
-    |value| match value {
-        Value::Object(fields) => fields.values().all(|field| is_zero(field) && !field.is_object()),
-        other => is_zero(other),
-    },
-    NO_MESH
-);
-only_when!(
-    /// A `SidecarService`: only none.
+    /// A `SidecarService` in the catalog: only none.
     NoSidecar,
     Value::is_null,
-    NO_MESH
+    "only an agent adds a sidecar; in the catalog, register it as a service of its own"
 );
 only_when!(
     /// A `Namespace` or `Partition`: only the default one.
     DefaultTenant,
-    |value| is_zero(value) || value.as_str().is_some_and(|s| s.eq_ignore_ascii_case("default")),
-    "namespaces and partitions are Consul Enterprise features; leave this out"
+    |value| is_zero(value) || value.as_str().is_some_and(|name| Self::require(name).is_ok()),
+    ENTERPRISE
 );
 only_when!(
     /// A field that names something outside this datacenter: only an empty one.
@@ -85,18 +86,19 @@ only_when!(
     ""
 );
 
-impl PlainKind {
+impl DefaultTenant {
     pub fn as_str(&self) -> &'static str {
-        ""
+        "default"
+    }
+
+    pub fn require(name: &str) -> Result<(), String> {
+        let is_default = name.is_empty() || name.eq_ignore_ascii_case(Self.as_str());
+        if is_default { Ok(()) } else { Err(format!("{name:.80?}: {ENTERPRISE}")) }
     }
 }
 
-impl Serialize for NoProxy {
+impl Serialize for DefaultTenant {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(Some(3))?;
-        map.serialize_entry("Mode", "")?;
-        map.serialize_entry("MeshGateway", &Map::new())?;
-        map.serialize_entry("Expose", &Map::new())?;
-        map.end()
+        serializer.serialize_str(self.as_str())
     }
 }

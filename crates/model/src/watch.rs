@@ -33,6 +33,10 @@ pub enum WatchTarget {
     Event(Option<String>),
     /// A service of the local agent, by ID.
     AgentService(String),
+    /// The mesh's.
+    Roots,
+    /// A service's certificate, with its key.
+    Leaf(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

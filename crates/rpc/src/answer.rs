@@ -12,19 +12,22 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tokio::sync::{Notify, Semaphore, TryAcquireError};
 use tokio::time::timeout;
-use tribune_model::{Error, Result};
+use tribune_model::{Call, Error, Query, Result, Subject};
 
 use crate::message::{self, Encoded, Envelope, MAX_REQUEST_BYTES, Operation, Returned};
 use crate::{Handler, Stream, census};
 
 /// An agent's open watches each take one.
 const MAX_STREAMS: u32 = 100_000;
+/// For a caller that has shown no certificate. It watches the roots, and asks to be signed.
+const MAX_APPLICANT_STREAMS: u32 = 8;
 /// For all the large requests that are still arriving, whoever sends them.
 const ARRIVING_BYTES: usize = 128 << 20;
 /// A request this small is never turned away because of the large ones.
 const SMALL_BYTES: usize = 1024;
 /// A connection with more requests than this begun and not finished is no agent's, and is closed.
 const ARRIVING_REQUESTS: usize = 4096;
+const APPLICATION_BYTES: usize = 20 << 10;
 const ARRIVAL_TIMEOUT: Duration = Duration::from_secs(30);
 /// Finds agents that vanished, so that their watches end.
 const PING_INTERVAL: Duration = Duration::from_secs(60);
@@ -34,11 +37,21 @@ const MAX_WAIT: Duration = Duration::from_secs(3600);
 pub(crate) struct Answerer {
     handler: Arc<dyn Handler>,
     arriving: Arc<Semaphore>,
+    is_for_applicants: bool,
 }
 
 impl Answerer {
     pub fn new(handler: Arc<dyn Handler>) -> Self {
-        Self { handler, arriving: Arc::new(Semaphore::new(ARRIVING_BYTES)) }
+        Self {
+            handler,
+            arriving: Arc::new(Semaphore::new(ARRIVING_BYTES)),
+            is_for_applicants: false,
+        }
+    }
+
+    /// One that signs agents' certificates, shows the roots, and does nothing else.
+    pub fn for_applicants(&self) -> Self {
+        Self { is_for_applicants: true, ..self.clone() }
     }
 
     pub async fn serve(&self, stream: Box<dyn Stream>) {
@@ -56,7 +69,11 @@ impl Answerer {
         let served = http2::Builder::new(TokioExecutor::new())
             .timer(TokioTimer::new())
             .keep_alive_interval(PING_INTERVAL)
-            .max_concurrent_streams(MAX_STREAMS)
+            .max_concurrent_streams(if self.is_for_applicants {
+                MAX_APPLICANT_STREAMS
+            } else {
+                MAX_STREAMS
+            })
             // An agent may well drop many watches at once.
             .max_pending_accept_reset_streams(MAX_STREAMS as usize)
             .serve_connection(TokioIo::new(stream), service);
@@ -77,8 +94,9 @@ impl Answerer {
 
     async fn receive(&self, mut body: Incoming) -> Result<Envelope<'static>> {
         let size = body.size_hint().exact().and_then(|size| usize::try_from(size).ok());
-        let Some(size @ ..=MAX_REQUEST_BYTES) = size else {
-            return Err(Error::TooLarge(format!("A request may have {MAX_REQUEST_BYTES} bytes")));
+        let limit = if self.is_for_applicants { APPLICATION_BYTES } else { MAX_REQUEST_BYTES };
+        let Some(size) = size.filter(|size| *size <= limit) else {
+            return Err(Error::TooLarge(format!("A request may have {limit} bytes")));
         };
         // Room is taken as bytes come, or a caller could take it all just by announcing sizes. None
         // is waited for, or half-arrived requests could wait for one another.
@@ -105,6 +123,11 @@ impl Answerer {
 
     async fn perform(&self, envelope: Envelope<'_>) -> Result<(Returned, Bytes)> {
         let (handler, Envelope { from, caller, operation }) = (&self.handler, envelope);
+        if self.is_for_applicants && !is_application(&operation) {
+            return Err(Error::Forbidden(
+                "Permission denied: this needs an agent's certificate".into(),
+            ));
+        }
         let returned = match operation {
             Operation::Write(id, request) => {
                 Returned::Outcome(handler.write(from, &caller, id, &request).await?)
@@ -135,5 +158,13 @@ impl Answerer {
             }
         };
         Ok((returned, Bytes::new()))
+    }
+}
+
+fn is_application(operation: &Operation) -> bool {
+    match operation {
+        Operation::Call(call) => matches!(**call, Call::Sign { subject: Subject::Agent(_), .. }),
+        Operation::Read { query, .. } => **query == Query::CaRoots,
+        Operation::Write(..) => false,
     }
 }

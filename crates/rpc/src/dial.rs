@@ -17,6 +17,8 @@ pub struct Dialer {
     /// `bind_addr`, from which connections leave.
     pub source: IpAddr,
     pub tls: Tls,
+    /// Whether it only asks for a certificate, and so shows none.
+    pub is_applicant: bool,
 }
 
 impl Dialer {
@@ -36,7 +38,9 @@ impl Dialer {
         }
         let stream = socket.connect(server).await?;
         stream.set_nodelay(true)?;
+        let purpose = if self.is_applicant { Purpose::Certify } else { purpose };
         let mut stream: Box<dyn Stream> = match self.tls.uses_outgoing_tls() {
+            _ if self.is_applicant => Box::new(self.tls.connect_rpc_anonymously(stream).await?),
             true => Box::new(self.tls.connect_rpc(stream).await.map_err(io::Error::other)?),
             false => Box::new(stream),
         };

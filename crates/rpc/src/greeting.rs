@@ -20,6 +20,8 @@ pub enum Purpose {
     /// Has connections of its own, so that it never queues behind other work.
     Raft = 2,
     Snapshot = 3,
+    /// The part of the seam that `auto_encrypt` needs, for a caller that has no certificate.
+    Certify = 4,
 }
 
 pub(crate) async fn send(
@@ -71,7 +73,7 @@ pub(crate) async fn receive(
              the same `datacenter`"
         )));
     }
-    let known = [Purpose::Seam, Purpose::Raft, Purpose::Snapshot]
+    let known = [Purpose::Seam, Purpose::Raft, Purpose::Snapshot, Purpose::Certify]
         .into_iter()
         .find(|known| *known as u8 == purpose);
     Ok(known

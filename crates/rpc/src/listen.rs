@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
-use tribune_tls::{HANDSHAKE_BYTE, Tls};
+use tribune_tls::{HANDSHAKE_BYTE, PeerRole, Tls};
 
 use crate::answer::Answerer;
 use crate::{Handler, Purpose, Stream, greeting, snapshots};
@@ -87,6 +87,9 @@ impl Port {
     async fn serve(self: Arc<Self>, stream: TcpStream, caller: IpAddr) {
         match timeout(self.limits.handshake_timeout, self.admit(stream)).await {
             Ok(Ok((stream, Purpose::Seam))) => self.answerer.serve(stream).await,
+            Ok(Ok((stream, Purpose::Certify))) => {
+                self.answerer.for_applicants().serve(stream).await
+            }
             Ok(Ok((stream, Purpose::Raft))) => self.handler.raft(stream).await,
             Ok(Ok((stream, Purpose::Snapshot))) => snapshots::serve(&*self.handler, stream).await,
             Ok(Err(Some(refusal))) => self.warn(caller, refusal),
@@ -108,8 +111,11 @@ impl Port {
         let wanted = greeting::receive(&mut stream, &self.datacenter).await.map_err(|_| None)?;
         let verdict = wanted.and_then(|purpose| {
             let role = role.map_err(|error| error.to_string())?;
-            match (purpose, role.why_not_a_server()) {
-                (Purpose::Raft, Some(reason)) => Err(reason.to_owned()),
+            match (purpose, role) {
+                (Purpose::Certify, _) => Ok(purpose),
+                (Purpose::Raft, PeerRole::Client(reason)) | (_, PeerRole::Applicant(reason)) => {
+                    Err(reason)
+                }
                 _ => Ok(purpose),
             }
         });

@@ -4,6 +4,7 @@
 
 mod cluster;
 mod guard;
+mod leaves;
 mod local;
 mod peers;
 mod process;
@@ -12,6 +13,7 @@ mod snapshots;
 
 pub use cluster::*;
 pub use guard::*;
+pub use leaves::*;
 pub use local::*;
 pub use peers::*;
 pub use process::*;

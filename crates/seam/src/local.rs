@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio::sync::watch;
-use tribune_model::{Check, CheckSpec, Result, Service, ServiceSpec, Status, UserEvent};
+use tribune_model::{
+    Check, CheckSpec, ExposedPath, Result, Service, ServiceSpec, Status, UserEvent,
+};
 
 use crate::Token;
 
@@ -20,7 +22,10 @@ pub trait Local: Send + Sync {
     fn check(&self, id: &str) -> Option<Check>;
     /// The checks that decide a service's health: its own, and the node's.
     fn checks_of(&self, service_id: &str) -> Vec<Check>;
-    /// Ticks whenever a service is added, changed or removed.
+    /// The paths by which this agent probes a service through the proxy with this ID, under
+    /// `expose.checks`.
+    fn exposed_checks(&self, proxy_id: &str) -> Vec<ExposedPath>;
+    /// Ticks whenever a service is added, changed or removed, or its exposed checks are.
     fn service_changes(&self) -> watch::Receiver<()>;
 
     async fn register_service(&self, spec: ServiceSpec, existing: ExistingChecks) -> Result<()>;

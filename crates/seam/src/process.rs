@@ -2,11 +2,12 @@
 
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
-use tribune_model::{AgentInfo, Result};
+use tribune_model::{AgentInfo, GrpcInfo, Result};
 
 #[async_trait]
 pub trait Control: Send + Sync {
     fn describe(&self) -> AgentInfo;
+    fn grpc(&self) -> GrpcInfo;
     /// Reads the configuration again. If that fails, the running one stays.
     async fn reload(&self) -> Result<()>;
     /// Leaves the datacenter, and then stops the agent.

@@ -30,6 +30,9 @@ impl Server {
                 )
             }
             Call::ReadTxn(ops) => self.read_txn(&state, ops.clone(), identity.as_ref()),
+            Call::Sign { subject, request } => {
+                Response::Issued(Box::new(self.sign(&state, subject, request)?))
+            }
             Call::Status => self.status(),
             Call::RaftConfiguration => Response::Raft(self.raft_configuration()),
             Call::RemoveServer(server) => Box::pin(self.remove_server(server)).await?,

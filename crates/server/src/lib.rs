@@ -9,6 +9,7 @@ mod cache;
 mod call;
 mod leader;
 mod machine;
+mod mesh;
 mod operator;
 mod read;
 mod roster;
@@ -37,6 +38,7 @@ use tribune_rpc::{Dialer, Sender, Uplink, WriteIds};
 use tribune_store::State;
 
 pub use acl::AclSettings;
+pub use mesh::MeshSetup;
 pub use roster::{Announced, Roster, follow_roster};
 
 /// A handover takes a few round trips, unless the others are stopping too.
@@ -59,6 +61,7 @@ pub struct Settings {
     pub autopilot: AutopilotConfig,
     /// `None` if ACLs are off.
     pub acl: Option<AclSettings>,
+    pub mesh: MeshSetup,
     pub session_ttl_min: Duration,
     pub snapshot_threshold: u64,
     pub trailing_logs: u64,

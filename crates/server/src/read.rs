@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
-use tribune_model::{Error, Index, Query, Result};
+use tribune_model::{Error, Index, MeshQuery, Query, Result};
 use tribune_seam::{Caller, Freshness, Reply};
-use tribune_store::{Topic, query_need};
+use tribune_store::{Topic, query_needs};
 
 use crate::acl::Identity;
 use crate::cache::Entry;
@@ -98,9 +98,12 @@ impl Server {
         let state = self.published.state.load();
         let identity = self.identify(&state, &caller.token)?;
         match identity.as_ref().zip(self.settings.acl.as_ref()) {
-            Some((identity, acl)) => identity.require(&query_need(query, acl.key_list_policy))?,
+            Some((identity, acl)) => identity.require(&query_needs(query, acl.key_list_policy))?,
             None if matches!(query, Query::Acl(_)) => return Err(Error::AclDisabled),
             None => {}
+        }
+        if matches!(query, Query::CaRoots | Query::Mesh(MeshQuery::CaConfig)) {
+            self.authority(&state)?;
         }
         let (entry, reused) = self.cache.answer(&state, self.viewer(identity.as_ref()), query)?;
         // A key is seen whole or not at all, and clients take its index for its `ModifyIndex`.

@@ -50,7 +50,7 @@ impl Needs {
                 | Call::Usage,
                 needs,
             ) => needs,
-            (Call::RenewSession(_) | Call::ClusterHealth, _) => Self::Leader,
+            (Call::RenewSession(_) | Call::ClusterHealth | Call::Sign { .. }, _) => Self::Leader,
             (Call::RemoveServer(_) | Call::TransferLeadership(_), _) => Self::LeaderAtFirst,
         }
     }

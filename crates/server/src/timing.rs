@@ -18,6 +18,7 @@ impl Timing {
             | Request::DeregisterService { .. }
             | Request::DeregisterCheck { .. } => "catalog.deregister",
             Request::Acl(_) => "acl.apply",
+            Request::Mesh(_) => "config_entry.apply",
             Request::Kv(_) => "kvs.apply",
             Request::Txn(_) => "txn.apply",
             Request::CreateSession(_) | Request::DestroySession(_) => "session.apply",

@@ -4,7 +4,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use tribune_model::{AclRecord, Answer, Check, Instance, Meta, Node, Query, Service};
+use tribune_model::{AclRecord, Answer, Check, EntryBody, Instance, Meta, Node, Query, Service};
 
 const ENTRY: usize = 512;
 const ROW: usize = 320;
@@ -43,7 +43,16 @@ fn rendered(answer: &Answer) -> usize {
             AclRecord::Policy(policy) => ROW + policy.rules.len(),
             _ => 2 * ROW,
         }),
-        Answer::AddressOwner(_) => ROW,
+        Answer::ConfigEntries(rows) => sum(rows, |row| {
+            let config = match &row.body {
+                EntryBody::ProxyDefaults(defaults) => size(&defaults.config),
+                _ => 0,
+            };
+            ROW * (2 + row.sources().len()) + config + size(&row.meta)
+        }),
+        Answer::Intentions(found) => sum(&found.rows, |row| 2 * (ROW + size(&row.meta))),
+        Answer::CaConfig(found) => ROW + size(&found.config),
+        Answer::AddressOwner(_) | Answer::Allowed(_) => ROW,
     }
 }
 
@@ -56,7 +65,10 @@ fn node(node: &Node) -> usize {
 }
 
 fn service(service: &Service) -> usize {
-    ROW + size(&(&service.id, &service.tags, &service.meta))
+    let proxy = sum(&service.proxy, |it| {
+        ROW + size(&it.config) + sum(&it.upstreams, |it| ROW + size(&it.config))
+    });
+    ROW + proxy + size(&(&service.id, &service.tags, &service.meta))
 }
 
 fn check(check: &Check) -> usize {

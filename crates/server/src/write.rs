@@ -1,8 +1,8 @@
 //! Writes on the leader: admitted, authorized, and put through the log.
 
-use tribune_model::{AclRequest, Error, Outcome, Request, Result, TxnError, WriteId};
+use tribune_model::{AclRequest, Error, MeshRequest, Outcome, Request, Result, TxnError, WriteId};
 use tribune_seam::Caller;
-use tribune_store::{Admission, Change, Command, Review, admit, admit_txn};
+use tribune_store::{Admission, Change, Command, Fact, Review, admit, admit_txn};
 
 use crate::acl::Identity;
 use crate::timing::Timing;
@@ -39,7 +39,10 @@ impl Server {
         }
         match identity {
             Some(identity) => Box::pin(self.write_as(&identity, id, request)).await,
-            None => self.commit(Some(id), Change::Request(request)).await,
+            None => match request {
+                Request::Mesh(request) => self.write_mesh(id, Vec::new(), request).await,
+                request => self.commit(Some(id), Change::Request(request)).await,
+            },
         }
     }
 
@@ -58,6 +61,9 @@ impl Server {
         }
         let command = match request {
             Request::Acl(request) => return self.manage(id, request, identity).await,
+            Request::Mesh(request) if !needs.is_empty() => {
+                return self.write_mesh(id, facts, request).await;
+            }
             request => {
                 Command { now_ms: now_ms(), id: Some(id), facts, change: Change::Request(request) }
             }
@@ -73,6 +79,19 @@ impl Server {
             Outcome::Txn(outcome) => Outcome::Txn(identity.visible(outcome)),
             other => other,
         })
+    }
+
+    async fn write_mesh(
+        &self,
+        id: WriteId,
+        facts: Vec<Fact>,
+        request: Box<MeshRequest>,
+    ) -> Result<Outcome> {
+        if let MeshRequest::ConfigureCa(config) = *request {
+            return Box::pin(self.configure_authority(Some(id), config)).await;
+        }
+        let change = Change::Request(Request::Mesh(request));
+        self.propose(Command { now_ms: now_ms(), id: Some(id), facts, change }).await
     }
 
     /// For the leader's own duties, which need no token.

@@ -12,6 +12,7 @@ use tribune_model::{
     validate_meta,
 };
 
+use crate::mesh::admit_mesh;
 use crate::template;
 
 /// What the leader adds to a request.
@@ -48,6 +49,7 @@ pub fn admit(request: &mut Request, admission: &Admission) -> Result<()> {
             admit_query(query, admission)
         }
         Request::UpdateQuery(query) => admit_query(query, admission),
+        Request::Mesh(request) => admit_mesh(request, admission),
         Request::UpdateCoordinate(update) if !update.coord.is_valid() => {
             reject("invalid coordinate: Vec takes 8 numbers")
         }
@@ -156,10 +158,6 @@ fn admit_query(query: &PreparedQuery, admission: &Admission) -> Result<()> {
     }
     if query.token == HIDDEN {
         return reject("Bad Token '<hidden>': this is a query that was read without its token");
-    }
-    if service.connect {
-        let reason = "Connect queries need the service mesh, which this version of tribune lacks";
-        return Err(Error::Unsupported(reason.into()));
     }
     let mut failover = service.failover.datacenters.iter();
     if let Some(other) = failover.find(|name| !name.eq_ignore_ascii_case(admission.datacenter)) {

@@ -4,9 +4,9 @@ use std::io;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use tribune_model::{CaRoots, Index, Outcome, Request, Result, WriteId};
+use tribune_model::{Index, Outcome, Request, Result, WriteId};
 
-use crate::{AclChange, Fact, RestoreStep};
+use crate::{AclChange, Fact, MeshChange, RestoreStep};
 
 /// The first byte of every command. Raise it when an older `apply` would misread one.
 const COMMAND_FORMAT: u8 = 1;
@@ -31,28 +31,13 @@ pub enum Change {
     Prune {
         up_to: Index,
     },
-    /// Installs the mesh's first root. Does nothing if there is one.
-    InitializeAuthority(Box<Authority>),
+    Mesh(MeshChange),
     /// One step of the restore with this ID.
     Restore {
         id: String,
         step: RestoreStep,
     },
     Acl(AclChange),
-}
-
-/// The mesh's certificate authority.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Authority {
-    pub roots: CaRoots,
-    /// Of the active root, as PEM.
-    pub private_key: String,
-}
-
-impl std::fmt::Debug for Authority {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Authority").field("roots", &self.roots).finish_non_exhaustive()
-    }
 }
 
 impl Command {

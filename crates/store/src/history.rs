@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
-use tribune_model::{AclKind, Index, NodeName, ServiceName, Status};
+use tribune_model::{AclKind, EntryKind, Index, NodeName, ServiceName, Status};
 
 use crate::State;
 use crate::tables::{Id, with_prefix};
@@ -42,6 +42,12 @@ pub enum Topic {
     AclKind(AclKind),
     /// One ACL record, by its ID in lower case.
     AclRecord(AclKind, Arc<str>),
+    /// Which instances the mesh reaches a service at.
+    MeshMembers(ServiceName),
+    /// Any config entry of this kind.
+    Entries(EntryKind),
+    Entry(EntryKind, ServiceName),
+    DefaultIntention,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -143,7 +149,11 @@ impl State {
             Topic::Query(id) => self.queries.get(id).is_some(),
             Topic::Key(key) => self.kv.get(key).is_some(),
             Topic::AclRecord(kind, id) => self.acl.get(*kind, id).is_some(),
+            Topic::MeshMembers(name) => self.catalog.mesh_placements(name).next().is_some(),
+            Topic::Entry(kind, name) => self.entries.get(*kind, name).is_some(),
             Topic::AclKind(_)
+            | Topic::Entries(_)
+            | Topic::DefaultIntention
             | Topic::Nodes
             | Topic::ServiceTags
             | Topic::Services

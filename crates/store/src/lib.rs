@@ -8,6 +8,7 @@ mod acl;
 mod admit;
 mod command;
 mod history;
+mod mesh;
 mod read;
 mod receipts;
 mod restore;
@@ -20,14 +21,15 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 use tribune_model::{
-    AutopilotConfig, Index, NodeCoordinate, NodeName, Outcome, Result, SERVER_SERVICE, ServiceName,
-    Usage, WriteId,
+    AutopilotConfig, ConfigEntry, Error, Index, NodeCoordinate, NodeName, Outcome, Result,
+    SERVER_SERVICE, ServiceName, Usage, WriteId,
 };
 
-pub use acl::{AclChange, Fact, Need, Review, Viewer, admit_acl, builtin_records, query_need};
+pub use acl::{AclChange, Fact, Need, Review, Viewer, admit_acl, builtin_records, query_needs};
 pub use admit::{Admission, admit, admit_txn};
-pub use command::{Authority, Change, Command, decode_outcome, encode_outcome};
+pub use command::{Change, Command, decode_outcome, encode_outcome};
 pub use history::Topic;
+pub use mesh::{Authority, MeshChange};
 pub use read::Reading;
 pub use restore::RestoreStep;
 pub use snapshot::{RawRecord, RecordReader};
@@ -42,6 +44,9 @@ pub struct State {
     queries: tables::Queries,
     coordinates: OrdMap<NodeName, Arc<NodeCoordinate>>,
     authority: Option<Arc<Authority>>,
+    entries: mesh::Entries,
+    /// Whether a connection that no intention names is allowed, as the leader's settings have it.
+    allows_others: bool,
     /// `None` until an operator sets it; the leader's own configuration applies meanwhile.
     autopilot: Option<Arc<AutopilotConfig>>,
     acl: acl::Acl,
@@ -65,8 +70,19 @@ impl State {
         self.receipts.earlier(id)
     }
 
-    pub fn has_authority(&self) -> bool {
-        self.authority.is_some()
+    /// Without one it fails as if there were no leader, since the leader is about to make it.
+    pub fn authority(&self) -> Result<&Authority> {
+        self.authority.as_deref().ok_or(Error::NoLeader)
+    }
+
+    pub fn allows_others(&self) -> bool {
+        self.allows_others
+    }
+
+    /// Whether there is an entry of its kind and name.
+    pub fn has_entry(&self, like: &ConfigEntry) -> bool {
+        let (kind, name) = like.key();
+        self.entries.get(kind, &name).is_some()
     }
 
     pub fn autopilot(&self) -> Option<&AutopilotConfig> {
@@ -79,6 +95,8 @@ impl State {
             services: self.catalog.tags().service_count(),
             service_instances: self.catalog.service_count(),
             server_instances: self.catalog.placements(&ServiceName::new(SERVER_SERVICE)).count(),
+            proxy_instances: self.catalog.proxy_count(),
+            native_instances: self.catalog.mesh_count() - self.catalog.proxy_count(),
             kv_entries: self.kv.len(),
         }
     }

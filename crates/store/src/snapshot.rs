@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tribune_model::{
-    AclRecord, AutopilotConfig, Check, Index, KvEntry, Node, NodeCoordinate, NodeName,
+    AclRecord, AutopilotConfig, Check, ConfigEntry, Index, KvEntry, Node, NodeCoordinate, NodeName,
     PreparedQuery, Service, Session,
 };
 
@@ -43,6 +43,8 @@ enum Record {
     Query(Arc<PreparedQuery>),
     Coordinate(Arc<NodeCoordinate>),
     Authority(Arc<Authority>),
+    Entry(Arc<ConfigEntry>),
+    AllowsOthers,
     Autopilot(Arc<AutopilotConfig>),
     Acl(AclRecord),
     AclBootstrap(Index),
@@ -72,6 +74,8 @@ impl Record {
             Self::Query(_) => "PreparedQuery",
             Self::Coordinate(_) => "CoordinateBatchUpdate",
             Self::Authority(_) => "ConnectCA",
+            Self::Entry(_) => "ConfigEntry",
+            Self::AllowsOthers => "SystemMetadata",
             Self::Autopilot(_) => "Autopilot",
             Self::Acl(AclRecord::Token(_)) => "ACLToken",
             Self::Acl(AclRecord::Policy(_)) => "ACLPolicy",
@@ -188,6 +192,8 @@ impl State {
             queries,
             coordinates,
             authority,
+            entries,
+            allows_others,
             autopilot,
             acl,
             receipts,
@@ -215,6 +221,8 @@ impl State {
             .chain(queries.all().cloned().map(Record::Query))
             .chain(coordinates.values().cloned().map(Record::Coordinate))
             .chain(authority.clone().map(Record::Authority))
+            .chain(entries.all().cloned().map(Record::Entry))
+            .chain(allows_others.then_some(Record::AllowsOthers))
             .chain(autopilot.clone().map(Record::Autopilot))
             .chain(acl.all().cloned().map(Record::Acl))
             .chain(acl.bootstrapped_at.map(Record::AclBootstrap))
@@ -237,6 +245,8 @@ impl State {
             Record::Query(query) => self.queries.insert(query),
             Record::Coordinate(at) => self.coordinates.extend([(NodeName::new(&at.node), at)]),
             Record::Authority(authority) => self.authority = Some(authority),
+            Record::Entry(entry) => self.entries.insert(entry),
+            Record::AllowsOthers => self.allows_others = true,
             Record::Acl(record) => self.acl.insert(record),
             Record::AclBootstrap(index) => self.acl.bootstrapped_at = Some(index),
             Record::Autopilot(config) => self.autopilot = Some(config),

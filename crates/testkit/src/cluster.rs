@@ -104,6 +104,14 @@ impl Cluster {
     /// Kills every server, then starts all on a new address and new ports, with a new `retry_join`.
     #[track_caller]
     pub fn move_servers(&mut self) {
+        // Clients are told nothing, so the servers must have written down where they are.
+        let remembers = |server: &Agent, client: &Agent| {
+            let members = std::fs::read_to_string(server.path("data/serf/members.json"));
+            members.is_ok_and(|text| text.contains(&client.gossip_addr().to_string()))
+        };
+        for client in &self.clients {
+            crate::eventually(|| self.servers.iter().any(|server| remembers(server, client)));
+        }
         self.servers.iter_mut().for_each(Agent::relocate);
         let seeds = self.seeds();
         for server in &mut self.servers {

@@ -182,6 +182,7 @@ impl Setup {
                 "serf_lan": self.gossip.number(),
                 "serf_wan": -1,
                 "grpc": -1,
+                "grpc_tls": -1,
             },
         });
         self.write("base.json", base.to_string().as_bytes());

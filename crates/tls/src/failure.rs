@@ -31,6 +31,8 @@ pub enum HandshakeError {
         "the peer does not use TLS, which verify_incoming demands; give it a certificate and set verify_outgoing there"
     )]
     PlaintextRpc,
+    #[error("auto_encrypt has yet to get this agent a certificate")]
+    AwaitingCertificate,
     #[error("TLS is off for outgoing RPC; set verify_outgoing")]
     OutgoingOff,
     #[error("the connection failed during the TLS handshake: {0}")]

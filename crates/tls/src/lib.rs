@@ -1,8 +1,9 @@
-//! An agent's TLS identities, one for HTTPS and one for RPC, and the making of their certificates.
+//! An agent's TLS identities, for HTTPS, gRPC and RPC, and the making of their certificates.
 
 pub mod authority;
 mod failure;
 pub mod files;
+mod identities;
 mod protocol;
 mod role;
 mod roots;
@@ -14,15 +15,15 @@ use std::io;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use arc_swap::ArcSwap;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
-use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::watch;
+use tokio::time::timeout;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
-use tribune_model::TlsSettings;
+use tribune_model::{CaRoots, GrpcAccepts, Leaf, TlsSettings};
 
 pub use crate::failure::HandshakeError;
-use crate::protocol::Protocol;
+use crate::identities::{Files, FromMesh, Identities};
 pub use crate::role::PeerRole;
 pub use crate::roots::Roots;
 pub use crate::stream::TlsStream;
@@ -30,6 +31,8 @@ pub use crate::verifier::ServerVerifier;
 
 /// The first byte of every TLS connection, by which a port can tell TLS from plaintext.
 pub const HANDSHAKE_BYTE: u8 = 0x16;
+
+const FIRST_CERTIFICATE_WAIT: Duration = Duration::from_secs(2);
 
 pub static PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| Arc::new(aws_lc_rs::default_provider()));
@@ -44,50 +47,74 @@ pub enum Error {
 
 /// Clones share one set of identities, so a reload reaches them all.
 #[derive(Clone)]
-pub struct Tls(Arc<ArcSwap<Identities>>);
-
-struct Identities {
-    settings: TlsSettings,
-    https: Option<TlsAcceptor>,
-    incoming_rpc: Option<TlsAcceptor>,
-    outgoing_rpc: Option<(TlsConnector, ServerName<'static>)>,
-    /// What a peer's certificate must name for it to act as a server, if that is enforced.
-    server_name: Option<ServerName<'static>>,
-    warnings: Vec<String>,
-}
+pub struct Tls(watch::Sender<Arc<Identities>>);
 
 impl Tls {
     /// Reads the files, and logs any [`warnings`](Self::warnings).
     pub fn load(settings: &TlsSettings) -> Result<Self, Error> {
-        Ok(Self(Arc::new(ArcSwap::from_pointee(Identities::load(settings)?))))
+        let identities = Identities::new(Files::read(settings)?, FromMesh::default())?;
+        Ok(Self(watch::Sender::new(Arc::new(identities))))
     }
 
     /// Applies to new connections. After an error, nothing has changed.
     pub fn reload(&self, settings: &TlsSettings) -> Result<(), Error> {
-        self.0.store(Arc::new(Identities::load(settings)?));
-        Ok(())
+        let files = Files::read(settings)?;
+        self.update(|old| Identities::new(files, old.mesh.clone()))
+    }
+
+    /// Under `auto_encrypt`: the mesh's roots and, on a client, its certificate.
+    pub fn adopt_mesh(&self, roots: &CaRoots, own: Option<&Leaf>) -> Result<(), Error> {
+        let mesh = FromMesh::new(roots, own)?;
+        self.update(|old| Identities::new(old.files.clone(), mesh))
+    }
+
+    fn update(
+        &self,
+        next: impl FnOnce(&Identities) -> Result<Identities, Error>,
+    ) -> Result<(), Error> {
+        let mut result = Ok(());
+        self.0.send_modify(|now| result = next(now).map(|next| *now = Arc::new(next)));
+        result
+    }
+
+    fn current(&self) -> Arc<Identities> {
+        self.0.borrow().clone()
+    }
+
+    /// As [`Self::current`], once `auto_encrypt` has its first certificate or has had a moment to.
+    async fn certified(&self) -> Arc<Identities> {
+        let mut changes = self.0.subscribe();
+        timeout(FIRST_CERTIFICATE_WAIT, changes.wait_for(|now| !now.awaits_certificate()))
+            .await
+            .ok();
+        self.current()
     }
 
     /// Certificates that loaded, but which peers will refuse.
     pub fn warnings(&self) -> Vec<String> {
-        self.0.load().warnings.clone()
+        self.current().files.warnings()
     }
 
     pub fn has_https_identity(&self) -> bool {
-        self.0.load().https.is_some()
+        self.current().https.is_some()
     }
 
     pub fn has_rpc_identity(&self) -> bool {
-        self.0.load().incoming_rpc.is_some()
+        self.current().incoming_rpc.is_some()
     }
 
     /// Whether the RPC port must refuse plaintext.
     pub fn requires_incoming_tls(&self) -> bool {
-        self.0.load().settings.internal_rpc.verify_incoming
+        self.current().files.settings.internal_rpc.verify_incoming
     }
 
     pub fn uses_outgoing_tls(&self) -> bool {
-        self.0.load().outgoing_rpc.is_some()
+        self.current().outgoing_rpc.is_some()
+    }
+
+    /// What verifies the certificate of the gRPC ports, as PEM.
+    pub fn grpc_ca(&self) -> String {
+        self.current().grpc_ca()
     }
 
     /// The role of a peer that reached the RPC port without TLS, or why it must be turned away.
@@ -95,16 +122,45 @@ impl Tls {
         if self.requires_incoming_tls() {
             return Err(HandshakeError::PlaintextRpc);
         }
-        Ok(PeerRole::unrestricted())
+        Ok(PeerRole::Unrestricted)
     }
 
     pub async fn accept_https<S>(&self, stream: S) -> Result<TlsStream<S>, HandshakeError>
     where
         S: AsyncRead + AsyncWrite + Unpin,
     {
-        let current = self.0.load_full();
-        let acceptor = current.https.as_ref().ok_or(HandshakeError::NoIdentity("https"))?;
-        let limit = current.settings.https_handshake_timeout;
+        self.accept(stream, "https", |now| &now.https).await
+    }
+
+    /// For a client that has begun with TLS, on a port that `accepts` this.
+    pub async fn accept_grpc<S>(
+        &self,
+        stream: S,
+        accepts: GrpcAccepts,
+    ) -> Result<TlsStream<S>, HandshakeError>
+    where
+        S: AsyncRead + AsyncWrite + Unpin,
+    {
+        match accepts {
+            GrpcAccepts::Both => self.accept(stream, "grpc", |now| &now.optional_grpc).await,
+            GrpcAccepts::Tls | GrpcAccepts::Plain => {
+                self.accept(stream, "grpc", |now| &now.grpc).await
+            }
+        }
+    }
+
+    async fn accept<S>(
+        &self,
+        stream: S,
+        protocol: &'static str,
+        acceptor: impl FnOnce(&Identities) -> &Option<TlsAcceptor>,
+    ) -> Result<TlsStream<S>, HandshakeError>
+    where
+        S: AsyncRead + AsyncWrite + Unpin,
+    {
+        let current = self.certified().await;
+        let acceptor = acceptor(&current).as_ref().ok_or_else(|| current.lack(protocol))?;
+        let limit = current.files.settings.https_handshake_timeout;
         Ok(TlsStream::new(handshake(limit, acceptor.accept(stream)).await?))
     }
 
@@ -112,15 +168,11 @@ impl Tls {
     where
         S: AsyncRead + AsyncWrite + Unpin,
     {
-        let current = self.0.load_full();
-        let acceptor =
-            current.incoming_rpc.as_ref().ok_or(HandshakeError::NoIdentity("internal_rpc"))?;
-        let limit = current.settings.rpc_handshake_timeout;
+        let current = self.current();
+        let acceptor = current.incoming_rpc.as_ref().ok_or_else(|| current.lack("internal_rpc"))?;
+        let limit = current.files.settings.rpc_handshake_timeout;
         let stream = handshake(limit, acceptor.accept(stream)).await?;
-        let role = match &current.server_name {
-            Some(name) => PeerRole::of(stream.get_ref().1.peer_certificates(), name),
-            None => PeerRole::unrestricted(),
-        };
+        let role = current.role_of(stream.get_ref().1.peer_certificates().unwrap_or_default());
         Ok((TlsStream::new(stream), role))
     }
 
@@ -130,11 +182,34 @@ impl Tls {
     where
         S: AsyncRead + AsyncWrite + Unpin,
     {
-        let current = self.0.load_full();
-        let (connector, name) = current.outgoing_rpc.as_ref().ok_or(HandshakeError::OutgoingOff)?;
-        let limit = current.settings.rpc_handshake_timeout;
-        Ok(TlsStream::new(handshake(limit, connector.connect(name.clone(), stream)).await?))
+        let current = self.certified().await;
+        if current.awaits_certificate() {
+            return Err(HandshakeError::AwaitingCertificate);
+        }
+        connect(&current, current.outgoing_rpc.as_ref(), stream).await
     }
+
+    /// Shows no certificate, in order to ask for one.
+    pub async fn connect_rpc_anonymously<S>(
+        &self,
+        stream: S,
+    ) -> Result<TlsStream<S>, HandshakeError>
+    where
+        S: AsyncRead + AsyncWrite + Unpin,
+    {
+        let current = self.current();
+        connect(&current, current.anonymous_rpc.as_ref(), stream).await
+    }
+}
+
+async fn connect<S: AsyncRead + AsyncWrite + Unpin>(
+    current: &Identities,
+    connector: Option<&TlsConnector>,
+    stream: S,
+) -> Result<TlsStream<S>, HandshakeError> {
+    let connector = connector.ok_or(HandshakeError::OutgoingOff)?;
+    let connecting = connector.connect(current.peer_name.clone(), stream);
+    Ok(TlsStream::new(handshake(current.files.settings.rpc_handshake_timeout, connecting).await?))
 }
 
 /// No certificates, and no verification.
@@ -146,55 +221,14 @@ impl Default for Tls {
 
 impl fmt::Debug for Tls {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_tuple("Tls").field(&self.0.load().settings).finish()
+        formatter.debug_tuple("Tls").field(&self.current().files.settings).finish()
     }
-}
-
-impl Identities {
-    fn load(settings: &TlsSettings) -> Result<Self, Error> {
-        let https = Protocol::load("https", &settings.https)?;
-        let rpc = Protocol::load("internal_rpc", &settings.internal_rpc)?;
-        let server_name =
-            settings.verify_server_hostname.then(|| server_name(settings)).transpose()?;
-        let outgoing_rpc = match &server_name {
-            Some(name) => Some((rpc.connector(true)?, name.clone())),
-            None if settings.verify_outgoing => Some((rpc.connector(false)?, own_name(settings))),
-            None => None,
-        };
-        let mut warnings: Vec<_> = https.warning().into_iter().chain(rpc.warning()).collect();
-        warnings.dedup();
-        let identities = Self {
-            settings: settings.clone(),
-            https: https.acceptor(&["h2", "http/1.1"])?,
-            incoming_rpc: rpc.acceptor(&[])?,
-            outgoing_rpc,
-            server_name: server_name.filter(|_| settings.internal_rpc.verify_incoming),
-            warnings,
-        };
-        identities.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        Ok(identities)
-    }
-}
-
-fn server_name(settings: &TlsSettings) -> Result<ServerName<'static>, Error> {
-    let name = format!("server.{}.{}", settings.datacenter, settings.domain.trim_end_matches('.'));
-    ServerName::try_from(name.clone()).map_err(|_| {
-        Error::Settings(format!(
-            "verify_server_hostname needs {name:?} to be a DNS name; change datacenter or domain"
-        ))
-    })
-}
-
-/// Only ever sent as SNI. A node's name need not be a DNS name, and an address sends no SNI.
-fn own_name(settings: &TlsSettings) -> ServerName<'static> {
-    let name = settings.server_name.as_ref().unwrap_or(&settings.node_name);
-    ServerName::try_from(name.clone()).unwrap_or(std::net::Ipv4Addr::UNSPECIFIED.into())
 }
 
 async fn handshake<T>(
     limit: Duration,
     exchange: impl Future<Output = io::Result<T>>,
 ) -> Result<T, HandshakeError> {
-    let outcome = tokio::time::timeout(limit, exchange).await;
+    let outcome = timeout(limit, exchange).await;
     Ok(outcome.map_err(|_| HandshakeError::TimedOut(limit))??)
 }

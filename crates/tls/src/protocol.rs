@@ -15,50 +15,77 @@ use crate::failure::date;
 use crate::verifier::{ClientVerifier, ServerVerifier};
 use crate::{Error, PROVIDER, Roots, files};
 
-pub(crate) struct Protocol<'a> {
+#[derive(Clone)]
+pub(crate) struct Protocol {
     /// As in the `tls` block.
     name: &'static str,
-    settings: &'a TlsProtocol,
-    roots: Option<Arc<Roots>>,
-    identity: Option<Arc<CertifiedKey>>,
+    settings: TlsProtocol,
+    pub roots: Option<Arc<Roots>>,
+    pub identity: Option<Arc<CertifiedKey>>,
 }
 
-impl<'a> Protocol<'a> {
-    pub(crate) fn load(name: &'static str, settings: &'a TlsProtocol) -> Result<Self, Error> {
+/// Whose certificates a listener accepts from its clients.
+pub(crate) enum Clients {
+    Anyone,
+    SignedBy(Arc<Roots>),
+    /// One that shows none gets in too, and its role says for what.
+    AnonymousOrSignedBy(Arc<Roots>),
+}
+
+impl Protocol {
+    pub(crate) fn load(name: &'static str, settings: &TlsProtocol) -> Result<Self, Error> {
         let roots = files::roots(settings.ca_file.as_deref(), settings.ca_path.as_deref())?;
         let identity =
             files::identity(settings.cert_file.as_deref(), settings.key_file.as_deref())?;
-        Ok(Self { name, settings, roots, identity })
+        Ok(Self { name, settings: settings.clone(), roots, identity })
+    }
+
+    /// With `identity`, if it has none of its own.
+    pub(crate) fn or(&self, identity: Option<&Arc<CertifiedKey>>) -> Self {
+        Self { identity: self.identity.as_ref().or(identity).cloned(), ..self.clone() }
+    }
+
+    /// As `verify_incoming` has it. A certificate may be `on_its_way`.
+    pub(crate) fn clients(&self, on_its_way: bool) -> Result<Clients, Error> {
+        match self.settings.verify_incoming {
+            false => Ok(Clients::Anyone),
+            true if self.identity.is_none() && !on_its_way => {
+                Err(self.lacks("verify_incoming", "cert_file and key_file"))
+            }
+            true => self.roots("verify_incoming").map(Clients::SignedBy),
+        }
     }
 
     /// `None` without a certificate.
-    pub(crate) fn acceptor(&self, alpn: &[&str]) -> Result<Option<TlsAcceptor>, Error> {
-        let Some(identity) = &self.identity else {
-            if self.settings.verify_incoming {
-                return Err(self.lacks("verify_incoming", "cert_file and key_file"));
-            }
-            return Ok(None);
-        };
+    pub(crate) fn acceptor(&self, clients: Clients, alpn: &[&str]) -> Option<TlsAcceptor> {
+        let identity = self.identity.clone()?;
         let builder = ServerConfig::builder_with_provider(self.provider())
             .with_protocol_versions(self.versions())
             .expect("the provider has suites for each version");
-        let builder = if self.settings.verify_incoming {
-            let verifier = ClientVerifier::new(self.roots("verify_incoming")?);
-            builder.with_client_cert_verifier(Arc::new(verifier))
-        } else {
-            builder.with_no_client_auth()
+        let verifier = match clients {
+            Clients::Anyone => None,
+            Clients::SignedBy(roots) => Some(ClientVerifier::new(roots, true)),
+            Clients::AnonymousOrSignedBy(roots) => Some(ClientVerifier::new(roots, false)),
         };
-        let mut config =
-            builder.with_cert_resolver(Arc::new(SingleCertAndKey::from(identity.clone())));
+        let verifies = verifier.is_some();
+        let builder = match verifier {
+            Some(verifier) => builder.with_client_cert_verifier(Arc::new(verifier)),
+            None => builder.with_no_client_auth(),
+        };
+        let mut config = builder.with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
         config.alpn_protocols = alpn.iter().map(|&name| name.into()).collect();
-        if self.settings.verify_incoming {
+        if verifies {
             // A resumed session would hide a certificate that has expired since.
             config.session_storage = Arc::new(NoServerSessionStorage {});
         }
-        Ok(Some(Arc::new(config).into()))
+        Some(Arc::new(config).into())
     }
 
-    pub(crate) fn connector(&self, verify_name: bool) -> Result<TlsConnector, Error> {
+    pub(crate) fn connector(
+        &self,
+        verify_name: bool,
+        identity: Option<&Arc<CertifiedKey>>,
+    ) -> Result<TlsConnector, Error> {
         let verifier = if verify_name {
             ServerVerifier::ChainAndName(self.roots("verify_server_hostname")?)
         } else {
@@ -69,7 +96,7 @@ impl<'a> Protocol<'a> {
             .expect("the provider has suites for each version")
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
-        let mut config = match self.identity.clone() {
+        let mut config = match identity.cloned() {
             Some(identity) => {
                 builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
             }

@@ -5,15 +5,17 @@ use std::sync::Arc;
 use rustls::client::verify_server_cert_signed_by_trust_anchor;
 use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::ParsedCertificate;
+use rustls::server::danger::ClientCertVerifier;
 use rustls::{CertificateError, Error, RootCertStore};
 
 use crate::PROVIDER;
 use crate::failure::webpki_cause;
+use crate::verifier::ClientVerifier;
 
 #[derive(Debug)]
 pub struct Roots {
     pub(crate) anchors: Arc<RootCertStore>,
-    certificates: Vec<CertificateDer<'static>>,
+    pub(crate) certificates: Vec<CertificateDer<'static>>,
 }
 
 impl Roots {
@@ -27,6 +29,30 @@ impl Roots {
     /// Reads the system's CAs from disk. `None` if it has none.
     pub fn of_system() -> Option<Arc<Self>> {
         Self::new(rustls_native_certs::load_native_certs().certs)
+    }
+
+    pub fn to_pem(&self) -> String {
+        to_pem(&self.certificates)
+    }
+
+    pub(crate) fn with(self: Arc<Self>, more: &[CertificateDer<'static>]) -> Arc<Self> {
+        Self::new([&self.certificates, more].concat()).unwrap_or(self)
+    }
+
+    pub(crate) fn accepts_client(
+        self: &Arc<Self>,
+        leaf: &CertificateDer<'_>,
+        links: &[CertificateDer<'_>],
+    ) -> bool {
+        ClientVerifier::new(self.clone(), true)
+            .verify_client_cert(leaf, links, UnixTime::now())
+            .is_ok()
+    }
+
+    pub(crate) fn accepts_server(&self, chain: &[CertificateDer<'_>]) -> bool {
+        chain
+            .split_first()
+            .is_some_and(|(leaf, links)| self.verify_server(leaf, links, UnixTime::now()).is_ok())
     }
 
     /// Checks the chain of a server's certificate, and not its name.
@@ -59,4 +85,10 @@ impl Roots {
             _ => verdict,
         }
     }
+}
+
+pub(crate) fn to_pem(certificates: &[CertificateDer<'_>]) -> String {
+    let blocks = certificates.iter().map(|der| pem::Pem::new("CERTIFICATE", der.as_ref()));
+    let config = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+    pem::encode_many_config(&blocks.collect::<Vec<_>>(), config)
 }

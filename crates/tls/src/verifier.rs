@@ -68,24 +68,28 @@ impl ServerCertVerifier for ServerVerifier {
     }
 }
 
-/// Demands a certificate from every client.
 #[derive(Debug)]
 pub(crate) struct ClientVerifier {
     roots: Arc<Roots>,
     stock: Arc<dyn ClientCertVerifier>,
+    is_mandatory: bool,
 }
 
 impl ClientVerifier {
-    pub(crate) fn new(roots: Arc<Roots>) -> Self {
+    pub(crate) fn new(roots: Arc<Roots>, is_mandatory: bool) -> Self {
         let stock =
             WebPkiClientVerifier::builder_with_provider(roots.anchors.clone(), PROVIDER.clone())
                 .build()
                 .expect("roots are never empty");
-        Self { roots, stock }
+        Self { roots, stock, is_mandatory }
     }
 }
 
 impl ClientCertVerifier for ClientVerifier {
+    fn client_auth_mandatory(&self) -> bool {
+        self.is_mandatory
+    }
+
     fn root_hint_subjects(&self) -> &[DistinguishedName] {
         self.stock.root_hint_subjects()
     }

@@ -11,7 +11,7 @@ use clap::Parser;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Service discovery, health checks and key/value storage, compatible with Consul
+/// Service discovery, health checks, key/value storage and a service mesh, compatible with Consul
 #[derive(Parser)]
 #[command(next_display_order = None)]
 enum Command {

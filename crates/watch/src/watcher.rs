@@ -80,6 +80,8 @@ impl Watcher {
             WatchTarget::ServiceChecks(_) | WatchTarget::Checks(_) => "checks",
             WatchTarget::Event(_) => "event",
             WatchTarget::AgentService(_) => "agent_service",
+            WatchTarget::Roots => "connect_roots",
+            WatchTarget::Leaf(_) => "connect_leaf",
         }
     }
 
@@ -113,6 +115,8 @@ impl Watcher {
             WatchTarget::Checks(None) => client.get("health/state/any"),
             WatchTarget::Checks(Some(status)) => client.get(format!("health/state/{status}")),
             WatchTarget::Event(name) => client.get("event/list").params("name", name),
+            WatchTarget::Roots => client.get("agent/connect/ca/roots"),
+            WatchTarget::Leaf(name) => client.get(format!("agent/connect/ca/leaf/{name}")),
             WatchTarget::AgentService(id) => client.get(format!("agent/service/{id}")),
         }
     }

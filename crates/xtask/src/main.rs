@@ -2,6 +2,7 @@
 
 mod bench;
 mod e2e;
+mod isolation;
 mod tools;
 mod workspace;
 
@@ -19,6 +20,9 @@ enum Task {
     /// The part of `e2e faults` that runs inside its namespaces
     #[command(hide = true)]
     FaultsIsolated(e2e::faults::Run),
+    /// One set-up of `e2e nomad`, inside its namespaces
+    #[command(hide = true)]
+    NomadIsolated(e2e::nomad::Run),
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -26,6 +30,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Task::E2e(options) => e2e::run(&options)?,
         Task::Bench(options) => bench::run(&options)?,
         Task::FaultsIsolated(run) => e2e::faults::run_isolated(&run)?,
+        Task::NomadIsolated(run) => e2e::nomad::run_isolated(&run)?,
     };
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -33,10 +33,15 @@ pub fn envoy() -> Result<PathBuf> {
     Ok(program)
 }
 
-/// The program of a conda-forge package of the same name, kept under `target/tools`.
+/// The program of a conda-forge package of the same name.
 pub fn conda_forge(package: &str, version: &str) -> Result<PathBuf> {
+    conda_package(package, version, &format!("bin/{package}"))
+}
+
+/// A path within a conda-forge package, which is kept under `target/tools`.
+pub fn conda_package(package: &str, version: &str, path: &str) -> Result<PathBuf> {
     let prefix = workspace::path(&format!("target/tools/{package}-{version}"));
-    let program = prefix.join("bin").join(package);
+    let program = prefix.join(path);
     if !program.exists() {
         eprintln!("Installing {package} {version} from conda-forge");
         let micromamba = find("micromamba")

@@ -28,16 +28,9 @@ pub fn tribune(given: Option<&Path>, profile: Profile) -> Result<PathBuf> {
     Ok(path::absolute(given)?)
 }
 
-fn build(profile: Profile) -> Result<PathBuf> {
+pub fn cargo() -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.current_dir(path("")).args(["build", "--locked", "--bin=tribune"]);
-    cargo.arg("--message-format=json-render-diagnostics");
-    match profile {
-        // Asking for examples brings in the features of dev-dependencies, so this build shares
-        // every artifact with `cargo test --workspace`.
-        Profile::Debug => cargo.args(["--workspace", "--examples"]),
-        Profile::Release => cargo.arg("--release"),
-    };
+    cargo.current_dir(path(""));
     // `cargo run` sets these for xtask, and build scripts that watch them would run again.
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();
@@ -45,6 +38,19 @@ fn build(profile: Profile) -> Result<PathBuf> {
             cargo.env_remove(name);
         }
     }
+    cargo
+}
+
+fn build(profile: Profile) -> Result<PathBuf> {
+    let mut cargo = cargo();
+    cargo.args(["build", "--locked", "--bin=tribune"]);
+    cargo.arg("--message-format=json-render-diagnostics");
+    match profile {
+        // Asking for examples brings in the features of dev-dependencies, so this build shares
+        // every artifact with `cargo test --workspace`.
+        Profile::Debug => cargo.args(["--workspace", "--examples"]),
+        Profile::Release => cargo.arg("--release"),
+    };
     stdout_of(&mut cargo)?
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())

@@ -63,7 +63,11 @@ impl Runner {
             }
             None => "",
         };
-        let services_query = Query::NodeServices { node: name.clone(), filter: String::new() };
+        let services_query = Query::NodeServices {
+            node: name.clone(),
+            filter: String::new(),
+            central_defaults: false,
+        };
         let checks_query = Query::Checks(CheckScope::Node(name), Selection::default());
         // Checks first: a service that goes in between is then missing, not free of checks.
         let checks = within(CALL_TIMEOUT, cluster.read(&caller, &checks_query)).await?;

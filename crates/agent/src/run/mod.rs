@@ -99,10 +99,12 @@ impl Runner {
         sleep(FIRST_PROBE_SPREAD.mul_f64(rand::random())).await;
         loop {
             // Asked each time: a reload changes both, and a script may outlive the policy that allowed it.
-            let (refusal, limit) = {
+            let (refusal, limit, exposure) = {
                 let state = self.agent.state.lock();
-                (state.refusal(&self.check), state.output_limit(&self.check))
+                let exposure = state.registry.exposed.get(&self.check.id).cloned();
+                (state.refusal(&self.check), state.output_limit(&self.check), exposure)
             };
+            let probe = exposure.as_ref().map_or(probe, |exposure| &exposure.probe);
             if let Some(refusal) = refusal {
                 self.report(Status::Critical, refusal.into());
             } else {

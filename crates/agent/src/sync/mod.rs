@@ -180,7 +180,7 @@ impl Inner {
         let caller = Caller { token: self.guard.token(AgentToken::Agent), ..Caller::default() };
         let node = self.state.lock().node.key();
         let checks = Query::Checks(CheckScope::Node(node.clone()), Selection::default());
-        let services = Query::NodeServices { node, filter: String::new() };
+        let services = Query::NodeServices { node, filter: String::new(), central_defaults: false };
         let read = |query| within(CALL_TIMEOUT, self.cluster.read(&caller, query));
         let replies = tokio::try_join!(read(&services), read(&checks));
         let (listed, checks) = match replies.as_ref().map(|(one, two)| (one.answer(), two.answer()))

@@ -99,7 +99,11 @@ impl TestCluster {
     }
 
     pub fn listed(&self) -> Option<NodeServices> {
-        let query = Query::NodeServices { node: NodeName::new(NODE), filter: String::new() };
+        let query = Query::NodeServices {
+            node: NodeName::new(NODE),
+            filter: String::new(),
+            central_defaults: false,
+        };
         let Answer::NodeServices(listed) = self.state.borrow().read(&query).unwrap().answer else {
             unreachable!()
         };

@@ -43,6 +43,7 @@ fn with_ttl(name: &str, ttl: &str) -> Value {
 
 fn config<const N: usize>(services: [Value; N]) -> Settings {
     Settings {
+        ports: Default::default(),
         node: Node { name: NODE.into(), address: "127.0.0.1".into(), ..Node::default() },
         services: services.map(service).into(),
         checks: Vec::new(),

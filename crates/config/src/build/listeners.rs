@@ -1,30 +1,47 @@
-//! Where HTTP, HTTPS and DNS listen.
+//! Where HTTP, HTTPS, DNS and gRPC listen.
 
 use std::net::{Ipv4Addr, SocketAddr};
 
 use super::Builder;
-use crate::{Listener, Listeners, UnixSockets};
+use crate::{Listener, Listeners, Role, UnixSockets};
+
+const UNIX_ADDRESSES: [&str; 3] = ["addresses.http", "addresses.grpc", "addresses.grpc_tls"];
 
 const UNIX_KEYS: &[&str] = &["unix_sockets.user", "unix_sockets.group", "unix_sockets.mode"];
 
 impl Builder<'_> {
-    pub(super) fn listeners(&mut self, gossip: SocketAddr, rpc: Option<SocketAddr>) -> Listeners {
+    pub(super) fn listeners(
+        &mut self,
+        role: Role,
+        gossip: SocketAddr,
+        rpc: SocketAddr,
+    ) -> Listeners {
         let shared = self.client_addresses();
         let http = self.listen("http", 8500, &shared);
         let dns: Vec<_> = self.listen("dns", 8600, &shared).iter().filter_map(tcp).collect();
         let https = self.https(&shared);
         let plain: Vec<_> = http.iter().filter_map(tcp).collect();
+        let (grpc, grpc_port_for_https) = self.grpc(role, &shared, !https.is_empty());
+        let on = |key| {
+            Vec::from_iter(grpc.iter().filter(|it| it.key == key).filter_map(|it| tcp(&it.address)))
+        };
         self.refuse_overlaps(&[
             ("HTTP", "http", &plain),
             ("HTTPS", "https", &https),
             ("DNS", "dns", &dns),
             ("gossip", "serf_lan", &[gossip]),
-            ("RPC", "server", rpc.as_slice()),
+            ("RPC", "server", role.is_server().then_some(rpc).as_slice()),
+            ("gRPC", "grpc", &on("grpc")),
+            ("gRPC over TLS", "grpc_tls", &on("grpc_tls")),
         ]);
-        if !http.iter().any(|listener| matches!(listener, Listener::Unix(_))) {
-            self.unused(UNIX_KEYS, "`addresses.http` names no unix socket");
+        if !http
+            .iter()
+            .chain(grpc.iter().map(|it| &it.address))
+            .any(|listener| matches!(listener, Listener::Unix(_)))
+        {
+            self.unused(UNIX_KEYS, "`addresses` names no unix socket");
         }
-        Listeners { http, https, dns, unix_sockets: self.unix_sockets() }
+        Listeners { http, https, dns, grpc, grpc_port_for_https, unix_sockets: self.unix_sockets() }
     }
 
     fn https(&mut self, shared: &[Listener]) -> Vec<SocketAddr> {
@@ -53,7 +70,12 @@ impl Builder<'_> {
         self.addresses("client_addr")
     }
 
-    fn listen(&mut self, protocol: &str, default_port: u16, shared: &[Listener]) -> Vec<Listener> {
+    pub(super) fn listen(
+        &mut self,
+        protocol: &str,
+        default_port: u16,
+        shared: &[Listener],
+    ) -> Vec<Listener> {
         let (own, port) = (format!("addresses.{protocol}"), format!("ports.{protocol}"));
         let Some(number) = self.port(&port, default_port) else {
             self.unused(&[&own], &format!("`{port}` turns that listener off"));
@@ -75,7 +97,7 @@ impl Builder<'_> {
         let mut listeners = Vec::new();
         for word in self.expand(path, setting) {
             let listener = match word.strip_prefix("unix://") {
-                Some(socket) if path == "addresses.http" && !socket.is_empty() => {
+                Some(socket) if UNIX_ADDRESSES.contains(&path) && !socket.is_empty() => {
                     Listener::Unix(socket.into())
                 }
                 _ => {

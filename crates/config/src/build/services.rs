@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use tribune_model::{
-    CheckDefinition, CheckSpec, Invalid, Secret, ServiceAddress, ServiceDefinition, ServicePort,
-    ServiceSpec, Weights,
+    CheckDefinition, CheckSpec, ConnectDefinition, Invalid, Secret, ServiceAddress,
+    ServiceDefinition, ServicePort, ServiceSpec, Weights,
 };
 
 use super::node::{faulty_meta, locality, warn_unless_dns_label};
-use super::{Builder, checks};
+use super::{Builder, checks, proxies};
 use crate::ScriptChecks;
 use crate::finding::{Findings, Location};
 use crate::settings::Settings;
@@ -20,15 +20,17 @@ impl Builder<'_> {
     pub(super) fn definitions(
         &mut self,
         scripts: ScriptChecks,
+        datacenter: &str,
     ) -> (Vec<ServiceDefinition>, Vec<CheckDefinition>) {
-        let mut judge = Judge::new(scripts, self.findings);
+        let mut judge =
+            Judge { datacenter: Some(datacenter), ..Judge::new(scripts, self.findings) };
         let services =
             self.settings.records("services").map(|block| judge.service(block)).collect();
         (services, check_blocks(self.settings).map(|block| judge.check(block)).collect())
     }
 }
 
-/// Leaves the question of scripts to the agent that will receive them.
+/// Leaves the questions of scripts and datacenters to the agent that will receive them.
 pub(crate) fn services_alone(
     settings: &Settings,
     findings: &mut Findings,
@@ -39,6 +41,7 @@ pub(crate) fn services_alone(
 
 struct Judge<'a> {
     scripts: ScriptChecks,
+    datacenter: Option<&'a str>,
     services: BTreeMap<String, Location>,
     checks: BTreeMap<String, Location>,
     findings: &'a mut Findings,
@@ -46,7 +49,13 @@ struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     fn new(scripts: ScriptChecks, findings: &'a mut Findings) -> Self {
-        Judge { scripts, services: BTreeMap::new(), checks: BTreeMap::new(), findings }
+        Judge {
+            scripts,
+            datacenter: None,
+            services: BTreeMap::new(),
+            checks: BTreeMap::new(),
+            findings,
+        }
     }
 
     fn service(&mut self, block @ (service, at): Block) -> ServiceDefinition {
@@ -63,10 +72,24 @@ impl<'a> Judge<'a> {
                     self.findings,
                 );
                 self.checks_within(&spec, service);
+                self.proxy(&spec, block);
             }
             Err(invalid) => self.refuse(culprit(&definition, block), invalid),
         }
         definition
+    }
+
+    fn proxy(&mut self, spec: &ServiceSpec, mut block: Block) {
+        if let Some((sidecar, own)) =
+            spec.sidecar.as_ref().zip(last(block.0, "connect.sidecar_service"))
+        {
+            block = own;
+            claim(&mut self.services, "service", &sidecar.service.id, block.1, self.findings);
+            self.checks_within(sidecar, block.0);
+        }
+        if let Some(Err(invalid)) = self.datacenter.map(|name| spec.require_runnable(name)) {
+            self.findings.cannot_start(field(block, "proxy"), "this proxy cannot run", invalid);
+        }
     }
 
     fn checks_within(&mut self, spec: &ServiceSpec, service: &Settings) {
@@ -114,7 +137,11 @@ impl<'a> Judge<'a> {
     fn refuse(&mut self, block: Block, invalid: Invalid) {
         let entry = (invalid.field == "meta").then(|| faulty_meta(block.0, "meta")).flatten();
         let fix = format!("the key to look at is `{}`", invalid.field);
-        self.findings.error(entry.unwrap_or(field(block, invalid.field)), invalid, fix);
+        let at = entry.unwrap_or(field(block, invalid.field));
+        match tribune_model::is_unbuilt(&invalid) {
+            true => self.findings.cannot_start(at, invalid, fix),
+            false => self.findings.error(at, invalid, fix),
+        }
     }
 }
 
@@ -140,15 +167,25 @@ fn field<'a>((settings, at): Block<'a>, name: &str) -> &'a Location {
         .map_or(at, |(_, setting)| &setting.at)
 }
 
-/// The block that keeps a service from resolving: one of its checks, or else its own.
+/// The block that keeps a service from resolving: its sidecar, one of its checks, or else its own.
 fn culprit<'a>(service: &ServiceDefinition, block: Block<'a>) -> Block<'a> {
-    let bare = ServiceDefinition { checks: Vec::new(), ..service.clone() };
+    let alone = ServiceDefinition { connect: ConnectDefinition::default(), ..service.clone() };
+    if let Some(sidecar) =
+        last(block.0, "connect.sidecar_service").filter(|_| alone.resolve().is_ok())
+    {
+        return sidecar;
+    }
+    let bare = ServiceDefinition { checks: Vec::new(), ..alone };
     let fails = |check: &Block| {
         ServiceDefinition { check: Some(checks::definition(check.0)), ..bare.clone() }
             .resolve()
             .is_err()
     };
     bare.resolve().ok().and_then(|_| check_blocks(block.0).find(fails)).unwrap_or(block)
+}
+
+fn last<'a>(parent: &'a Settings, path: &str) -> Option<Block<'a>> {
+    parent.records(path).last()
 }
 
 /// `check {}` stands for no check.
@@ -172,7 +209,20 @@ fn definition(service: &Settings, findings: &mut Findings) -> ServiceDefinition 
         default: named.is_on("default"),
     };
     let (passing, warning) = (service.int("weights.passing"), service.int("weights.warning"));
+    let mut only = |path| {
+        if let Some((_, again)) = service.records(path).nth(1) {
+            findings.error(again, format!("a service takes one `{path}` block"), "merge them");
+        }
+        last(service, path).map(|(block, _)| block)
+    };
+    let (proxy, sidecar) = (only("proxy"), only("connect.sidecar_service"));
     ServiceDefinition {
+        kind: service.choice("kind"),
+        proxy: proxy.map(proxies::definition).unwrap_or_default(),
+        connect: ConnectDefinition {
+            native: service.is_on("connect.native"),
+            sidecar_service: sidecar.map(|block| Box::new(definition(block, findings))),
+        },
         id: service.string("id"),
         name: service.string("name"),
         tags: service.texts("tags"),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tribune_model::{TlsProtocol, TlsSettings};
+use tribune_model::{AutoEncrypt, GrpcAccepts, TlsProtocol, TlsSettings};
 
 use super::Builder;
 use crate::settings::{Setting, Value};
@@ -21,6 +21,15 @@ const HTTPS_KEYS: &[&str] = &[
     "limits.https_handshake_timeout",
 ];
 
+const GRPC_KEYS: &[&str] = &[
+    "tls.grpc.ca_file",
+    "tls.grpc.ca_path",
+    "tls.grpc.cert_file",
+    "tls.grpc.key_file",
+    "tls.grpc.tls_min_version",
+    "tls.grpc.tls_cipher_suites",
+];
+
 impl<'a> Builder<'a> {
     pub(super) fn tls(
         &mut self,
@@ -31,7 +40,8 @@ impl<'a> Builder<'a> {
         rpc: &RpcConfig,
     ) -> TlsSettings {
         self.look_for_tls_files();
-        self.judge_grpc_port();
+        self.warn_of_flat_verify_incoming();
+        let auto_encrypt = self.auto_encrypt(role);
         let verify_server_hostname =
             self.demands("internal_rpc", "verify_server_hostname").is_some();
         let settings = TlsSettings {
@@ -41,9 +51,13 @@ impl<'a> Builder<'a> {
             server_name: self.settings.text("server_name").map(str::to_owned),
             internal_rpc: self.protocol("internal_rpc"),
             https: self.https_protocol(listeners),
+            grpc: self.grpc_protocol(listeners),
+            grpc_uses_auto_cert: self.settings.is_on("tls.grpc.use_auto_cert"),
             verify_outgoing: verify_server_hostname
+                || matches!(auto_encrypt, AutoEncrypt::Asks(_))
                 || self.demands("internal_rpc", "verify_outgoing").is_some(),
             verify_server_hostname,
+            auto_encrypt,
             https_handshake_timeout: self
                 .period("limits.https_handshake_timeout", Duration::from_secs(5)),
             rpc_handshake_timeout: rpc.handshake_timeout,
@@ -63,7 +77,6 @@ impl<'a> Builder<'a> {
         })
     }
 
-    /// `auto_encrypt` counts: it is refused by itself, and its absence is not a second mistake.
     pub(super) fn has_certificate(&self, section: &str) -> bool {
         self.tls_file(section, "cert_file").is_some() || self.settings.is_on("auto_encrypt.tls")
     }
@@ -78,6 +91,33 @@ impl<'a> Builder<'a> {
             "nothing listens on `ports.https`",
         );
         TlsProtocol::default()
+    }
+
+    fn grpc_protocol(&mut self, listeners: &Listeners) -> TlsProtocol {
+        let accepts = |kind| listeners.grpc.iter().any(|listener| listener.accepts == kind);
+        if !self.has_grpc_certificate() || listeners.grpc.is_empty() {
+            let reason = match listeners.grpc.is_empty() {
+                true => "no gRPC port is open",
+                false => "gRPC has no certificate of its own",
+            };
+            self.unused(GRPC_KEYS, reason);
+            return TlsProtocol::default();
+        }
+        let protocol = self.protocol("grpc");
+        TlsProtocol {
+            verify_incoming: protocol.verify_incoming && accepts(GrpcAccepts::Tls),
+            ..protocol
+        }
+    }
+
+    fn warn_of_flat_verify_incoming(&mut self) {
+        if let Some(at) = self.settings.at("verify_incoming") {
+            self.findings.warn(
+                at,
+                "`verify_incoming` now belongs in the `tls` block",
+                "write it in `tls.https` and `tls.internal_rpc`; in `tls.defaults` it would shut Envoy out of gRPC",
+            );
+        }
     }
 
     fn protocol(&mut self, section: &str) -> TlsProtocol {
@@ -141,7 +181,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn require_ca(&mut self, section: &str, name: &str, demand: &Setting) {
+    pub(super) fn require_ca(&mut self, section: &str, name: &str, demand: &Setting) {
         if self.tls_file(section, "ca_file").or(self.tls_file(section, "ca_path")).is_none() {
             self.findings.error(
                 &demand.at,
@@ -159,11 +199,15 @@ impl<'a> Builder<'a> {
     }
 
     /// The setting that turns this switch on, if one does.
-    fn demands(&self, section: &str, name: &str) -> Option<&'a Setting> {
-        self.inherited(section, name).filter(|setting| matches!(setting.value, Value::Bool(true)))
+    pub(super) fn demands(&self, section: &str, name: &str) -> Option<&'a Setting> {
+        let flat =
+            || (name == "verify_incoming" && section != "grpc").then(|| self.settings.get(name))?;
+        self.inherited(section, name)
+            .or_else(flat)
+            .filter(|setting| matches!(setting.value, Value::Bool(true)))
     }
 
-    fn tls_file(&self, section: &str, file: &str) -> Option<&'a Setting> {
+    pub(super) fn tls_file(&self, section: &str, file: &str) -> Option<&'a Setting> {
         self.inherited(section, file).filter(|setting| !setting.text().is_empty())
     }
 
@@ -189,21 +233,6 @@ impl<'a> Builder<'a> {
                     format!("put it there, or correct `{file}`"),
                 );
             }
-        }
-    }
-
-    fn judge_grpc_port(&mut self) {
-        let has_certificate = self.tls_file("grpc", "cert_file").is_some()
-            || self.settings.is_on("tls.grpc.use_auto_cert");
-        if has_certificate
-            && self.port("ports.grpc", 0).is_some()
-            && self.settings.get("ports.grpc_tls").is_none()
-        {
-            self.findings.warn(
-                self.settings.at("ports.grpc"),
-                "`ports.grpc` with a certificate asks for TLS in the way that Consul dropped in 1.14",
-                "call it `grpc_tls` for TLS, or add `grpc_tls = -1` for plaintext",
-            );
         }
     }
 }

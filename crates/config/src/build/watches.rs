@@ -23,6 +23,8 @@ const PARAMETERS: &[(&str, &[&str])] = &[
     ("checks", &["service", "state", "filter", "stale"]),
     ("event", &["name"]),
     ("agent_service", &["service_id"]),
+    ("connect_roots", &["stale"]),
+    ("connect_leaf", &["service"]),
 ];
 
 impl Builder<'_> {
@@ -72,11 +74,7 @@ impl Reader<'_> {
 
     fn target(&mut self) -> Option<WatchTarget> {
         let kind = self.required("type", "a watch")?;
-        let Some((_, own)) = PARAMETERS.iter().find(|(name, _)| *name == kind) else {
-            let message = format!("a {kind} watch needs the service mesh, which this build lacks");
-            self.findings.cannot_start(self.watch.at("type"), message, "remove the watch");
-            return None;
-        };
+        let (_, own) = PARAMETERS.iter().find(|(name, _)| *name == kind)?;
         let what = format!("a watch of type {kind}");
         for (key, _) in self.watch.iter() {
             if !own.contains(&key.path)
@@ -105,6 +103,8 @@ impl Reader<'_> {
                 (None, state) => WatchTarget::Checks(state.and_then(status)),
             },
             "event" => WatchTarget::Event(self.optional("name")),
+            "connect_roots" => WatchTarget::Roots,
+            "connect_leaf" => WatchTarget::Leaf(self.required("service", &what)?),
             _ => WatchTarget::AgentService(self.required("service_id", &what)?),
         })
     }

@@ -9,6 +9,14 @@ use super::{COUNT, Key, TEXT_MAP, TEXTS, Table, key};
 
 const PORT: Kind = Int(0, u16::MAX as i64);
 const HEADERS: Kind = Map(&List(&Text));
+const SERVICE_KIND: Kind = Choice(&[
+    "typical",
+    "connect-proxy",
+    "mesh-gateway",
+    "ingress-gateway",
+    "terminating-gateway",
+    "api-gateway",
+]);
 const WATCH_TYPE: Kind = Choice(&[
     "key",
     "keyprefix",
@@ -44,10 +52,10 @@ pub(crate) static SERVICE: Table = table(&[
     key("checks", Records(&CHECK), Honoured),
     key("check", Records(&CHECK), Alias("checks")),
     key("token", Text, Honoured),
-    key("kind", Text, MESH).unless("typical"),
-    key("proxy", Records(&PROXY), MESH),
-    key("connect.native", Bool, MESH),
-    key("connect.sidecar_service", Records(&SERVICE), MESH),
+    key("kind", SERVICE_KIND, Honoured),
+    key("proxy", Records(&PROXY), Honoured),
+    key("connect.native", Bool, Honoured),
+    key("connect.sidecar_service", Records(&SERVICE), Honoured),
     key("namespace", Text, TENANCY).unless("default"),
     key("partition", Text, TENANCY).unless("default"),
     key("connect.proxy", Opaque, Removed("use `connect.sidecar_service`")),
@@ -63,35 +71,42 @@ static NAMED_PORT: Table = table(&[
 static TAGGED_ADDRESS: Table =
     table(&[key("address", Text, Honoured), key("port", PORT, Honoured)]);
 
-static PROXY: Table = table(&[
-    key("destination_service_name", Text, MESH),
-    key("destination_service_id", Text, MESH),
-    key("local_service_address", Text, MESH),
-    key("local_service_port", PORT, MESH),
-    key("local_service_socket_path", Text, MESH),
-    key("mode", Choice(&["direct", "transparent"]), MESH),
-    key("transparent_proxy.outbound_listener_port", PORT, MESH),
-    key("transparent_proxy.dialed_directly", Bool, MESH),
-    key("config", Opaque, MESH),
-    key("upstreams", Records(&UPSTREAM), MESH),
-    key("mesh_gateway.mode", Choice(&["none", "local", "remote"]), MESH),
-    key("expose.checks", Bool, MESH),
-    key("expose.paths", Opaque, MESH),
+pub(crate) static PROXY: Table = table(&[
+    key("destination_service_name", Text, Honoured),
+    key("destination_service_id", Text, Honoured),
+    key("local_service_address", Text, Honoured),
+    key("local_service_port", PORT, Honoured),
+    key("local_service_socket_path", Text, Honoured),
+    key("mode", Choice(&["direct", "transparent"]), Honoured),
+    key("transparent_proxy.outbound_listener_port", PORT, Honoured),
+    key("transparent_proxy.dialed_directly", Bool, Honoured),
+    key("config", Opaque, Honoured),
+    key("upstreams", Records(&UPSTREAM), Honoured),
+    key("mesh_gateway.mode", Choice(&["none", "local", "remote"]), Honoured),
+    key("expose.checks", Bool, Honoured),
+    key("expose.paths", Records(&EXPOSED_PATH), Honoured),
 ]);
 
-static UPSTREAM: Table = table(&[
-    key("destination_type", Choice(&["service", "prepared_query"]), MESH),
-    key("destination_name", Text, MESH),
-    key("destination_namespace", Text, MESH),
-    key("destination_partition", Text, MESH),
-    key("destination_peer", Text, MESH),
-    key("datacenter", Text, MESH),
-    key("local_bind_address", Text, MESH),
-    key("local_bind_port", PORT, MESH),
-    key("local_bind_socket_path", Text, MESH),
-    key("local_bind_socket_mode", Text, MESH),
-    key("config", Opaque, MESH),
-    key("mesh_gateway.mode", Choice(&["none", "local", "remote"]), MESH),
+pub(crate) static EXPOSED_PATH: Table = table(&[
+    key("path", Text, Honoured),
+    key("listener_port", PORT, Honoured),
+    key("local_path_port", PORT, Honoured),
+    key("protocol", Choice(&["http", "http2"]), Honoured),
+]);
+
+pub(crate) static UPSTREAM: Table = table(&[
+    key("destination_type", Choice(&["service", "prepared_query"]), Honoured),
+    key("destination_name", Text, Honoured),
+    key("destination_namespace", Text, TENANCY).unless("default"),
+    key("destination_partition", Text, TENANCY).unless("default"),
+    key("destination_peer", Text, FEDERATION),
+    key("datacenter", Text, Honoured),
+    key("local_bind_address", Text, Honoured),
+    key("local_bind_port", PORT, Honoured),
+    key("local_bind_socket_path", Text, Honoured),
+    key("local_bind_socket_mode", Text, Honoured),
+    key("config", Opaque, Honoured),
+    key("mesh_gateway.mode", Choice(&["none", "local", "remote"]), Honoured),
 ]);
 
 pub(crate) static CHECK: Table = table(&[

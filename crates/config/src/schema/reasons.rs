@@ -8,8 +8,9 @@ pub const NO_ACL_TTLS: Fate =
 pub const NO_ACL_REPLICATION: Fate =
     NoEffect("there is no other datacenter to replicate ACLs from");
 pub const NO_FEDERATION: Fate = NoEffect("this build has no federation or peering");
-pub const NO_MESH: Fate = NoEffect("this build has no service mesh, so nothing listens for gRPC");
-pub const NO_AUTO_TLS: Fate = NoEffect("this build does not hand out certificates to agents");
+pub const FIXED_XDS: Fate =
+    NoEffect("xDS streams are neither throttled nor moved, and their keepalive is fixed");
+pub const NO_AUTO_TLS: Fate = NoEffect("this build has no `auto_config`");
 pub const NO_UI: Fate = NoEffect("this build has no web UI");
 pub const ENTERPRISE: Fate = NoEffect("only Consul Enterprise has that feature");
 pub const OWN_STORAGE: Fate =
@@ -27,13 +28,9 @@ pub const CONSUL_IGNORES: Fate = NoEffect("Consul ignores that too");
 pub const FEDERATION: Fate =
     Needs(&Feature { name: "federation", fix: "remove that to run a single datacenter" });
 pub const AUTO_TLS: Fate = Needs(&Feature {
-    name: "certificates that servers hand out to agents",
-    fix: "remove that, and give each agent a certificate from `tribune tls cert create`",
+    name: "settings that servers hand out to agents",
+    fix: "remove that, and give each agent `auto_encrypt`, the gossip key and its token",
 });
-pub const GRPC_TLS: Fate =
-    Needs(&Feature { name: "TLS for gRPC", fix: "remove that; nothing listens for gRPC" });
-pub const MESH: Fate =
-    Needs(&Feature { name: "the service mesh", fix: "remove that to run without the mesh" });
 pub const TENANCY: Fate = Needs(&Feature {
     name: "Consul Enterprise's partitions, namespaces or segments",
     fix: "remove that to use the default one",

@@ -4,13 +4,16 @@ use std::fmt::Write;
 use expect_test::expect_file;
 
 use super::agent::AUDIT_SINK;
-use super::definitions::{CHECK, SERVICE, WATCH};
+use super::definitions::{CHECK, EXPOSED_PATH, PROXY, SERVICE, UPSTREAM, WATCH};
 use super::{AGENT, Fate, Key, Table};
 
 const MANUAL: &str = include_str!("../../../../docs/configuration.md");
 const GENERATED_FROM: &str = "<!-- The rest is written from the key tables: UPDATE_EXPECT=1 cargo test -p tribune-config -->\n";
 
-static TABLES: [(&str, &Table); 5] = [
+static TABLES: [(&str, &Table); 8] = [
+    ("service.proxy.", &PROXY),
+    ("service.proxy.upstreams.", &UPSTREAM),
+    ("service.proxy.expose.paths.", &EXPOSED_PATH),
     ("", &AGENT),
     ("service.", &SERVICE),
     ("check.", &CHECK),

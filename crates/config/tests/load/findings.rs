@@ -128,17 +128,13 @@ fn what_cannot_start_is_a_warning_to_validate_and_an_error_to_the_agent() {
 #[test]
 fn whatever_would_guard_access_or_route_traffic_stops_the_agent() {
     for text in [
-        "tls { grpc { verify_incoming = true } }",
-        "auto_encrypt { allow_tls = true }",
         "auto_config { enabled = true }",
         r#"start_join = ["provider=aws tag_key=a"]"#,
         r#"retry_join_wan = ["a"]"#,
-        r#"config_entries { bootstrap { kind = "mesh" } }"#,
+        r#"config_entries { bootstrap { kind = "service-router" name = "a" } }"#,
         r#"partition = "a""#,
-        r#"service { name = "a" connect { sidecar_service {} } }"#,
         r#"service { name = "a" kind = "mesh-gateway" }"#,
         r#"service { name = "a" check { os_service = "a" interval = "1s" } }"#,
-        r#"watches { type = "connect_roots" args = ["a"] }"#,
         r#"watches { type = "nodes" datacenter = "dc2" args = ["a"] }"#,
     ] {
         let loaded = Machine::new().with("a.hcl", text).load(&["--dev", "--config-file=a.hcl"]);

@@ -32,7 +32,6 @@ fn an_address_template_as_a_pipeline() {
         "",
         ACCEPTED,
         expect![[r#"
-            Warning 01.hcl:20: `connect.enabled` has no effect: this build has no service mesh, so nothing listens for gRPC; remove it to silence this
             Warning 01.hcl:16: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
         "#]],
     );
@@ -46,7 +45,6 @@ fn several_client_addresses_and_a_renamed_token() {
         ACCEPTED,
         expect![[r#"
             Warning 03.hcl:8: `acl.tokens.master` is now called `acl.tokens.initial_management`; write `acl { tokens { initial_management = … } }`
-            Warning 03.hcl:23: `ports.grpc` has no effect: this build has no service mesh, so nothing listens for gRPC; remove it to silence this
             Warning 03.hcl:27: `protocol` has no effect: tribune agents speak their own protocol; remove it to silence this
             Warning 03.hcl:37: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
             Warning 03.hcl:8: `acl.tokens.initial_management` has no effect: this agent is not a server; remove it to silence this
@@ -62,11 +60,9 @@ fn backticks_empty_strings_and_flat_tls_keys() {
         ACCEPTED,
         expect![[r#"
             Warning 05.hcl:7: `ca_file` is now called `tls.defaults.ca_file`; write `tls { defaults { ca_file = … } }`
-            Warning 05.hcl:32: `verify_incoming` is now called `tls.defaults.verify_incoming`; write `tls { defaults { verify_incoming = … } }`
             Warning 05.hcl:34: `verify_outgoing` is now called `tls.defaults.verify_outgoing`; write `tls { defaults { verify_outgoing = … } }`
             Warning 05.hcl:36: `verify_server_hostname` is now called `tls.internal_rpc.verify_server_hostname`; write `tls { internal_rpc { verify_server_hostname = … } }`
-            Warning 05.hcl:10: `connect.enabled` has no effect: this build has no service mesh, so nothing listens for gRPC; remove it to silence this
-            CannotStart 05.hcl:2: `auto_encrypt.tls` needs certificates that servers hand out to agents, which this build lacks; remove that, and give each agent a certificate from `tribune tls cert create`
+            Warning 05.hcl:32: `verify_incoming` now belongs in the `tls` block; write it in `tls.https` and `tls.internal_rpc`; in `tls.defaults` it would shut Envoy out of gRPC
             CannotStart 05.hcl:7: cannot read /etc/consul.d/root-ca.pem on this machine: entity not found; put it there, or correct `ca_file`
         "#]],
     );
@@ -84,7 +80,6 @@ fn legacy_acl_keys_turn_acls_on() {
             Warning 07.hcl:11: `acl_down_policy` is now called `acl.down_policy`; write `acl { down_policy = … }`
             Warning 07.hcl:10: `acl_master_token` is now called `acl.tokens.initial_management`; write `acl { tokens { initial_management = … } }`
             Warning 07.hcl:8: `non_voting_server` is now called `read_replica`; write `read_replica = …`
-            Warning 07.hcl:26: `connect.enabled` has no effect: this build has no service mesh, so nothing listens for gRPC; remove it to silence this
             Warning 07.hcl:7: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
             Warning 07.hcl:19: `autopilot.redundancy_zone_tag` has no effect: only Consul Enterprise has that feature; remove it to silence this
         "#]],
@@ -98,10 +93,8 @@ fn a_value_on_the_next_line_and_a_block_in_a_list() {
         "",
         ACCEPTED,
         expect![[r#"
-        Warning 08.hcl:15: `ports.grpc`, `connect.enabled` and `enable_central_service_config` have no effect: this build has no service mesh, so nothing listens for gRPC; remove them to silence this
-        Warning 08.hcl:9: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
-        CannotStart 08.hcl:29: `config_entries.bootstrap` needs the service mesh, which this build lacks; remove that to run without the mesh
-    "#]],
+            Warning 08.hcl:9: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
+        "#]],
     );
 }
 
@@ -119,14 +112,7 @@ fn an_unquoted_star() {
 
 #[test]
 fn upstreams_as_a_block() {
-    validate(
-        "16-client-with-sidecar.hcl",
-        "",
-        ACCEPTED,
-        expect![[r#"
-            CannotStart 16.hcl:17: `connect.sidecar_service` needs the service mesh, which this build lacks; remove that to run without the mesh
-        "#]],
-    );
+    validate("16-client-with-sidecar.hcl", "", ACCEPTED, expect![""]);
 }
 
 #[test]
@@ -136,9 +122,8 @@ fn a_script_check_while_scripts_are_off() {
         "server = true bootstrap = true",
         REFUSED,
         expect![[r#"
-        CannotStart 18.hcl:9: `connect.sidecar_service` needs the service mesh, which this build lacks; remove that to run without the mesh
-        Error 18.hcl:29: the check "door-status" runs a script, and script checks are off; set `enable_local_script_checks = true`, which allows only those in files
-    "#]],
+            Error 18.hcl:29: the check "door-status" runs a script, and script checks are off; set `enable_local_script_checks = true`, which allows only those in files
+        "#]],
     );
 }
 
@@ -148,9 +133,7 @@ fn a_script_check_while_local_scripts_are_on() {
         "18-services-block-script-check.hcl",
         "server = true bootstrap = true enable_local_script_checks = true",
         ACCEPTED,
-        expect![[r#"
-        CannotStart 18.hcl:9: `connect.sidecar_service` needs the service mesh, which this build lacks; remove that to run without the mesh
-    "#]],
+        expect![""],
     );
 }
 
@@ -164,9 +147,9 @@ fn start_join_and_flat_tls_keys() {
             Warning 23.json:7: `ca_file` is now called `tls.defaults.ca_file`; write `tls { defaults { ca_file = … } }`
             Warning 23.json:8: `cert_file` is now called `tls.defaults.cert_file`; write `tls { defaults { cert_file = … } }`
             Warning 23.json:9: `key_file` is now called `tls.defaults.key_file`; write `tls { defaults { key_file = … } }`
-            Warning 23.json:10: `verify_incoming` is now called `tls.defaults.verify_incoming`; write `tls { defaults { verify_incoming = … } }`
             Warning 23.json:11: `verify_outgoing` is now called `tls.defaults.verify_outgoing`; write `tls { defaults { verify_outgoing = … } }`
             Warning 23.json:14: `start_join` is now called `retry_join`; write `retry_join = …`
+            Warning 23.json:10: `verify_incoming` now belongs in the `tls` block; write it in `tls.https` and `tls.internal_rpc`; in `tls.defaults` it would shut Envoy out of gRPC
             CannotStart 23.json:7: cannot read /etc/consul.d/pki/root.cert on this machine: entity not found; put it there, or correct `ca_file`
             CannotStart 23.json:8: cannot read /etc/consul.d/pki/node.cert on this machine: entity not found; put it there, or correct `cert_file`
             CannotStart 23.json:9: cannot read /etc/consul.d/pki/node.key on this machine: entity not found; put it there, or correct `key_file`
@@ -195,7 +178,7 @@ fn tls_per_protocol() {
         ACCEPTED,
         expect![[r#"
             Warning 26.json:5: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
-            CannotStart 26.json:37: `auto_encrypt.allow_tls` needs certificates that servers hand out to agents, which this build lacks; remove that, and give each agent a certificate from `tribune tls cert create`
+            Warning 26.json:25: `verify_incoming` applies to gRPC too, and Envoy has no certificate to show there; to serve Envoy over TLS, set `tls { grpc { verify_incoming = false } }`
             CannotStart 26.json:20: cannot read /etc/pki/mesh/root.pem on this machine: entity not found; put it there, or correct `ca_file`
             CannotStart 26.json:21: cannot read /etc/pki/mesh/voter-a.pem on this machine: entity not found; put it there, or correct `cert_file`
             CannotStart 26.json:22: cannot read /etc/pki/mesh/voter-a-key.pem on this machine: entity not found; put it there, or correct `key_file`
@@ -211,9 +194,7 @@ fn a_repeated_json_key_and_grpc_with_tls() {
         ACCEPTED,
         expect![[r#"
             Warning 28.json:16: `ports` is set twice, and this one replaces the first; keep one, with everything that you need in it
-            Warning 28.json:18: `ports.grpc` and `connect.enabled` have no effect: this build has no service mesh, so nothing listens for gRPC; remove them to silence this
-            Warning 28.json:18: `ports.grpc` with a certificate asks for TLS in the way that Consul dropped in 1.14; call it `grpc_tls` for TLS, or add `grpc_tls = -1` for plaintext
-            CannotStart 28.json:9: `auto_encrypt.tls` needs certificates that servers hand out to agents, which this build lacks; remove that, and give each agent a certificate from `tribune tls cert create`
+            Warning 28.json:18: `ports.grpc` with a certificate accepts only TLS, as it did before Consul 1.14; call it `grpc_tls`, or add `grpc_tls = -1` to accept plaintext too
             CannotStart 28.json:26: cannot read /etc/pki/mesh/chain.pem on this machine: entity not found; put it there, or correct `ca_file`
             CannotStart 28.json:27: cannot read /etc/pki/mesh/worker-7.pem on this machine: entity not found; put it there, or correct `cert_file`
             CannotStart 28.json:28: cannot read /etc/pki/mesh/worker-7-key.pem on this machine: entity not found; put it there, or correct `key_file`

@@ -149,6 +149,41 @@ fn verifying_needs_its_files() {
         tls { defaults { verify_incoming = true ca_file = "a.hcl" cert_file = "a.hcl" key_file = "a.hcl" } }"#;
     let loaded = Machine::new().with("a.hcl", half_way).load(&["--config-file=a.hcl"]);
     expect![[r#"
+        Warning a.hcl:2: `verify_incoming` applies to gRPC too, and Envoy has no certificate to show there; to serve Envoy over TLS, set `tls { grpc { verify_incoming = false } }`
         Warning a.hcl:2: servers with `verify_incoming` will refuse this one, which dials them without TLS; set `verify_outgoing = true` too
     "#]].assert_eq(&summary(&loaded));
+}
+
+#[test]
+fn each_grpc_port_accepts_what_nomad_will_send_it() {
+    let no_certificate = r#"tls { defaults { cert_file = "" key_file = "" } }"#;
+    let https_only =
+        format!(r#"{no_certificate} tls {{ https {{ cert_file = "/cert" key_file = "/key" }} }}"#);
+    let plain = format!("{no_certificate} ports {{ https = -1 }}");
+    for (certificates, ports, accepts, for_https) in [
+        (&*plain, "grpc = 8502", "[Plain]", None),
+        ("", "grpc = 8502", "[Tls]", Some(8502)),
+        ("", "grpc = 8502  grpc_tls = -1", "[Both]", Some(8502)),
+        ("", "grpc = -1  grpc_tls = 8503", "[Tls]", Some(8503)),
+        ("", "grpc = 8502  grpc_tls = 8503", "[Both, Tls]", Some(8503)),
+        (&https_only, "grpc = 8502", "[Both]", Some(8502)),
+        (&https_only, "grpc = 8502  grpc_tls = 8503", "[Both, Tls]", Some(8502)),
+        ("", "grpc = -1  grpc_tls = -1", "[]", None),
+    ] {
+        let listeners = config(&format!("{certificates} ports {{ {ports} }}")).listeners;
+        let found = Vec::from_iter(listeners.grpc.iter().map(|listener| listener.accepts));
+        assert_eq!(
+            (&*format!("{found:?}"), listeners.grpc_port_for_https),
+            (accepts, for_https),
+            "{ports}"
+        );
+    }
+}
+
+#[test]
+fn the_flat_verify_incoming_never_applies_to_grpc() {
+    let verifies =
+        |text| config(&format!("ports {{ grpc_tls = 8503 }} {text}")).tls.grpc.verify_incoming;
+    assert!(!verifies("verify_incoming = true"));
+    assert!(verifies("tls { defaults { verify_incoming = true } }"));
 }

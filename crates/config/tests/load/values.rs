@@ -67,7 +67,7 @@ fn keys_that_act_through_another() {
 fn what_is_off_or_so_anyway_draws_no_finding() {
     let text = r#"
         disable_update_check = true  disable_remote_exec = true  raft_protocol = 3  partition = "default"
-        encrypt = ""  retry_join = []  ports { https = -1 grpc = -1 }  connect { enabled = false }  acl { enabled = false }
+        encrypt = ""  retry_join = []  ports { https = -1 }  acl { enabled = false }
         tls { defaults { verify_incoming = false ca_file = "" } }  config_entries { bootstrap = [] }
     "#;
     assert_eq!(Machine::new().config(&["--dev", "--hcl", text]), Machine::new().config(&["--dev"]));
@@ -80,15 +80,15 @@ fn the_go_clients_test_server_starts() {
         "bootstrap": true, "server": true, "data_dir": "/data", "segments": null, "disable_update_check": true,
         "log_level": "debug", "bind_addr": "127.0.0.1", "addresses": {}, "acl": {"tokens": {}},
         "ports": {"dns": 1, "http": 2, "https": 3, "serf_lan": 4, "serf_wan": 5, "server": 6, "grpc": 7, "grpc_tls": 8},
-        "connect": {"ca_config": {"cluster_id": "x"}, "enabled": true}, "skip_leave_on_interrupt": true,
+        "connect": {"ca_config": {"cluster_id": "11111111-2222-3333-4444-555555555555"}, "enabled": true}, "skip_leave_on_interrupt": true,
         "peering": {"enabled": true}, "version": "1.22.0"
     }"#;
     let loaded = Machine::new().with("a.json", text).load(&["--config-file=a.json"]);
     expect![[r#"
         Warning a.json:5: `ports.serf_wan` and `peering.enabled` have no effect: this build has no federation or peering; remove them to silence this
-        Warning a.json:5: `ports.grpc`, `ports.grpc_tls`, `connect.enabled` and `connect.ca_config` have no effect: this build has no service mesh, so nothing listens for gRPC; remove them to silence this
         Warning a.json:7: `version` has no effect: that is internal to Consul; remove it to silence this
         Warning a.json:5: `ports.https` has no effect: HTTPS needs `cert_file` and `key_file`, in `tls.https` or `tls.defaults`; remove it to silence this
+        Warning a.json:5: `ports.grpc_tls` has no certificate, so every connection to it will fail; set `cert_file` and `key_file` in `tls.grpc` or `tls.defaults`, or with `auto_encrypt` set `tls.grpc.use_auto_cert`
     "#]].assert_eq(&summary(&loaded));
     assert_eq!(loaded.config.unwrap().listeners.http, [Listener::Tcp(([127, 0, 0, 1], 2).into())]);
 }

@@ -129,8 +129,8 @@ impl Resolver {
             return Box::pin(self.describe_zone(zone, request)).await;
         }
         let Some(lookup) = lookup else {
-            let reason = "Names take the form NAME.service, .node, .query or .addr; there are no \
-                          mesh, peer or namespace lookups";
+            let reason = "Names take the form NAME.service, .connect, .node, .query or .addr; \
+                          there are no virtual, ingress, peer or namespace lookups";
             return Ok(nothing(zone, ResponseCode::NXDomain).because(reason));
         };
         let mut tailored = matches!(lookup.subject, Subject::PreparedQuery(_));
@@ -176,6 +176,7 @@ impl Resolver {
         kind: RecordType,
         request: &Request,
     ) -> Result<Option<Choice>> {
+        let worst = if self.settings.only_passing { Status::Passing } else { Status::Warning };
         let query = match subject {
             Subject::Address(ip) => {
                 return Ok(Some(Choice::in_order(prepare::address(ip, zone, kind))));
@@ -184,12 +185,18 @@ impl Resolver {
             Subject::Service { name, tag } => Query::Instances {
                 service: ServiceName::new(&name),
                 tags: tag.into_iter().collect(),
-                worst: if self.settings.only_passing { Status::Passing } else { Status::Warning },
+                worst,
                 selection: Selection::default(),
+            },
+            Subject::Mesh(name) => Query::Instances {
+                service: ServiceName::new(&name),
+                tags: Vec::new(),
+                worst,
+                selection: Selection { mesh: true, ..Selection::default() },
             },
             Subject::PreparedQuery(name) => {
                 let (agent, ip) = (self.identity.node_name.clone(), Some(request.origin()));
-                Query::Execute { name, source: QuerySource { agent, ip, near: String::new() } }
+                Query::Execute { name, source: QuerySource { agent, ip, ..QuerySource::default() } }
             }
         };
         let reply = self.read(datacenter, &query).await?;

@@ -125,7 +125,6 @@ async fn labels_name_the_datacenter_and_tenant() {
         NoError aa, 1 answer, 1 extra
         > web.connect.consul A +count +edns=1232
         NXDomain aa, 1 auth
-          reason Names take the form NAME.service, .node, .query or .addr; there are no mesh, peer or namespace lookups
         > web.virtual.consul A +count
         NXDomain aa, 1 auth
         > service.consul A +count

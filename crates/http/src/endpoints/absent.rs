@@ -5,8 +5,8 @@ use tribune_model::Error;
 use crate::exchange::Exchange;
 use crate::response::Handled;
 
-pub async fn mesh(_: Exchange) -> Handled {
-    lacks("the service mesh")
+pub async fn layer7(_: Exchange) -> Handled {
+    lacks("discovery chains or gateways")
 }
 
 pub async fn peering(_: Exchange) -> Handled {

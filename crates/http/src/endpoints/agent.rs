@@ -75,3 +75,8 @@ pub async fn metrics(x: Exchange) -> Handled {
         )),
     }
 }
+
+/// It tells nothing that connecting to the ports would not.
+pub async fn grpc(x: Exchange) -> Handled {
+    x.json(&x.backend().control.grpc())
+}

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use tribune_model::{
     Check, DefaultTenant, Ignored, Locality, Meta, Node, NodeName, NotRemote, Query, Registration,
-    Request, Service, ServiceName,
+    Request, Selection, Service, ServiceName,
 };
 
 use crate::exchange::Exchange;
@@ -25,8 +25,17 @@ pub async fn services(x: Exchange) -> Handled {
 }
 
 pub async fn service(x: Exchange) -> Handled {
+    placements(x, false).await
+}
+
+pub async fn in_mesh(x: Exchange) -> Handled {
+    placements(x, true).await
+}
+
+async fn placements(x: Exchange, mesh: bool) -> Handled {
     let service = ServiceName::new(x.name("service name")?);
-    let query = Query::Placements { service, tags: x.tags(), selection: x.selection() };
+    let selection = Selection { mesh, ..x.selection() };
+    let query = Query::Placements { service, tags: x.tags(), selection };
     x.for_discovery().answer(query).await
 }
 
@@ -40,7 +49,8 @@ pub async fn node_services(x: Exchange) -> Handled {
 
 async fn services_of_node(mut x: Exchange, shape: Shape) -> Handled {
     let node = NodeName::new(x.name("node name")?);
-    let query = Query::NodeServices { node, filter: x.params.text("filter").into() };
+    let (filter, central_defaults) = (x.params.text("filter").into(), x.merges_defaults());
+    let query = Query::NodeServices { node, filter, central_defaults };
     let reply = x.read(&query).await?;
     x.show(&reply, shape)
 }

@@ -1,16 +1,24 @@
 //! `/v1/health`
 
-use tribune_model::{CheckScope, Error, NodeName, Query, ServiceName, Status};
+use tribune_model::{CheckScope, Error, NodeName, Query, Selection, ServiceName, Status};
 
 use crate::exchange::Exchange;
 use crate::response::Handled;
 
 pub async fn service(x: Exchange) -> Handled {
+    instances(x, false).await
+}
+
+pub async fn in_mesh(x: Exchange) -> Handled {
+    instances(x, true).await
+}
+
+async fn instances(x: Exchange, mesh: bool) -> Handled {
     let query = Query::Instances {
         service: ServiceName::new(x.name("service name")?),
         tags: x.tags(),
         worst: if x.params.switch("passing")? { Status::Passing } else { Status::Critical },
-        selection: x.selection(),
+        selection: Selection { mesh, ..x.selection() },
     };
     x.for_discovery().answer(query).await
 }

@@ -12,6 +12,7 @@ pub mod health;
 pub mod host;
 pub mod kv;
 pub mod members;
+pub mod mesh;
 pub mod operator;
 mod ownership;
 pub mod query;

@@ -1,19 +1,16 @@
-//! `/v1/operator`, and the mesh's trust roots.
+//! `/v1/operator`
 
 use std::collections::BTreeMap;
 
 use serde_json::json;
-use tribune_model::{
-    Answer, Call, Error, Query, RaftConfiguration, Response, Result, Selection, ServerRef,
-    ServiceName,
-};
+use tribune_model::{Call, Error, RaftConfiguration, Response, Result, ServerRef};
 
 use crate::exchange::Exchange;
 use crate::response::{self, Handled};
 
 /// Clients expect a count of each, though the catalog refuses them all.
-const PROXY_KINDS: [&str; 5] =
-    ["api-gateway", "connect-proxy", "ingress-gateway", "mesh-gateway", "terminating-gateway"];
+const GATEWAY_KINDS: [&str; 4] =
+    ["api-gateway", "ingress-gateway", "mesh-gateway", "terminating-gateway"];
 
 pub async fn raft_configuration(mut x: Exchange) -> Handled {
     x.choose_freshness()?;
@@ -53,35 +50,17 @@ pub async fn usage(mut x: Exchange) -> Handled {
     let Response::Usage(usage) = x.call(Call::Usage).await? else {
         return Err(Error::unexpected());
     };
-    let mut mesh = BTreeMap::from(PROXY_KINDS.map(|kind| (kind, 0)));
-    mesh.insert("connect-native", native_instances(&x).await?);
+    let mut mesh = BTreeMap::from(GATEWAY_KINDS.map(|kind| (kind, 0)));
+    mesh.extend([
+        ("connect-native", usage.native_instances),
+        ("connect-proxy", usage.proxy_instances),
+    ]);
     let counts = json!({
         "Nodes": usage.nodes,
         "Services": usage.services,
         "ServiceInstances": usage.service_instances,
         "ConnectServiceInstances": mesh,
-        "BillableServiceInstances": usage.service_instances.saturating_sub(usage.server_instances),
+        "BillableServiceInstances": usage.service_instances.saturating_sub(usage.server_instances + usage.proxy_instances),
     });
     x.json(&json!({"Usage": {&x.backend().datacenter: counts}}))
-}
-
-async fn native_instances(x: &Exchange) -> Result<usize> {
-    let cluster = &x.backend().cluster;
-    let native =
-        Selection { filter: "ServiceConnect.Native == true".into(), ..Selection::default() };
-    let services = cluster.read(&x.caller, &Query::Services(native.clone())).await?;
-    let Answer::ServiceTags(services) = services.answer() else { return Err(Error::unexpected()) };
-    let mut count = 0;
-    for service in services.keys().map(|name| ServiceName::new(name)) {
-        let query = Query::Placements { service, tags: Vec::new(), selection: native.clone() };
-        match cluster.read(&x.caller, &query).await?.answer() {
-            Answer::Placements(found) => count += found.len(),
-            _ => return Err(Error::unexpected()),
-        }
-    }
-    Ok(count)
-}
-
-pub async fn ca_roots(x: Exchange) -> Handled {
-    x.answer(Query::CaRoots).await
 }

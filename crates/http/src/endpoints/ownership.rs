@@ -6,7 +6,7 @@
 use tribune_model::Access::{Read, Write};
 use tribune_model::{
     Check, CheckKind, CheckSpec, Error, NODE_MAINTENANCE_CHECK, Resource, Result,
-    SERVICE_MAINTENANCE_PREFIX, Secret, ServiceSpec,
+    SERVICE_MAINTENANCE_PREFIX, Secret, Service, ServiceSpec,
 };
 use tribune_seam::Token;
 
@@ -23,7 +23,12 @@ pub fn owner_of(check: &Check) -> (Resource, &str) {
 pub async fn may_change_service(x: &Exchange, id: &str) -> Result<()> {
     let Some(principal) = x.rights().await?.principal else { return Ok(()) };
     let service = x.local().service(id).ok_or_else(|| Error::unknown_service(id))?;
-    principal.require(Resource::Service, Write, &service.name)
+    names_of(&service).try_for_each(|name| principal.require(Resource::Service, Write, name))
+}
+
+/// A proxy is its destination's as much as its own.
+fn names_of(service: &Service) -> impl Iterator<Item = &str> {
+    [service.name.as_str()].into_iter().chain(service.mesh_name())
 }
 
 pub async fn may_change_check(x: &Exchange, id: &str) -> Result<()> {
@@ -38,9 +43,9 @@ pub async fn admit_service(x: &mut Exchange, spec: &mut ServiceSpec) -> Result<(
     x.audit_subject("service", &spec.service.id);
     let registrars = registrars(x, &mut spec.token).await?;
     for rights in registrars.iter().filter(|rights| rights.principal.is_some()) {
-        rights.require(Resource::Service, Write, &spec.service.name)?;
-        if let Some(replaced) = x.local().service(&spec.service.id) {
-            rights.require(Resource::Service, Write, &replaced.name)?;
+        let replaced = x.local().service(&spec.service.id);
+        for name in [&spec.service].into_iter().chain(replaced.as_deref()).flat_map(names_of) {
+            rights.require(Resource::Service, Write, name)?;
         }
         for check in &spec.checks {
             may_take_id(x, rights, &check.id)?;

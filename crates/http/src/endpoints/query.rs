@@ -66,15 +66,12 @@ struct Executed<'a> {
 }
 
 pub async fn execute(mut x: Exchange) -> Handled {
-    if x.params.switch("connect")? {
-        let reason = "?connect needs the service mesh, which this version of tribune lacks";
-        return Err(Error::Unsupported(reason.into()));
-    }
     let limit = x.params.number("limit")?.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
     let forwarded_for = x.header("x-forwarded-for").split(',').next().unwrap_or_default();
     let source = QuerySource {
         agent: x.backend().node_name.clone(),
         near: x.params.text("near").into(),
+        mesh: x.params.switch("connect")?,
         ip: forwarded_for.trim().parse().ok().or(x.client),
     };
     let query = Query::Execute { name: x.name("query name")?.into(), source };

@@ -14,6 +14,7 @@ use tribune_model::{
 use tribune_seam::ExistingChecks;
 
 use super::agent::maintenance_reason;
+use super::mesh::defaults::{as_it_runs, outdated};
 use super::ownership::{admit_service, may_change_service, owner_of};
 use crate::exchange::Exchange;
 use crate::response::{self, Handled};
@@ -41,9 +42,16 @@ pub async fn get(x: Exchange) -> Handled {
     loop {
         let service = find(&x)?;
         rights.require(Resource::Service, Access::Read, &service.name)?;
+        let (service, defaults) = as_it_runs(&x, service).await?;
         let hash = content_hash(&service);
-        if hash == x.params.text("hash") && rights.outwait(&mut changes, deadline).await? {
-            continue;
+        if hash == x.params.text("hash") {
+            let has_changed = tokio::select! {
+                changed = rights.outwait(&mut changes, deadline) => changed?,
+                () = outdated(&x, defaults) => true,
+            };
+            if has_changed {
+                continue;
+            }
         }
         let mut shown = LocalService::new(&service, &x.backend().datacenter);
         shown.content_hash = Some(&hash);
@@ -70,7 +78,11 @@ pub async fn register(mut x: Exchange) -> Handled {
     let replace = x.params.switch("replace-existing-checks")?;
     let existing = if replace { ExistingChecks::Replace } else { ExistingChecks::Keep };
     let mut spec = x.strict_json::<ServiceDefinition>().await?.resolve()?;
+    spec.require_runnable(&x.backend().datacenter)?;
     admit_service(&mut x, &mut spec).await?;
+    if let Some(sidecar) = &mut spec.sidecar {
+        admit_service(&mut x, sidecar).await?;
+    }
     x.local().register_service(spec, existing).await?;
     Ok(response::done())
 }

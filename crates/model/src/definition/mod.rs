@@ -5,6 +5,7 @@
 mod check;
 mod probe;
 mod service;
+mod sidecar;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -12,4 +13,5 @@ mod tests;
 pub use check::*;
 pub use probe::*;
 pub use service::*;
+pub use sidecar::sidecar_id;
 pub use spec::*;

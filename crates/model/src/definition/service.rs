@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::encoding::is_default;
 use crate::{
-    CheckDefinition, CheckSpec, DefaultTenant, Invalid, Locality, Meta, NoConnect, NoProxy,
-    PlainKind, ReservedKeys, SERVER_SERVICE, Secret, Service, ServiceAddress, ServicePort,
+    CheckDefinition, CheckSpec, DefaultTenant, Invalid, Locality, Meta, Proxy, ReservedKeys,
+    SERVER_SERVICE, Secret, Service, ServiceAddress, ServiceConnect, ServiceKind, ServicePort,
     ServiceSpec, Weights, validate_meta,
 };
 
@@ -37,23 +37,41 @@ pub struct ServiceDefinition {
     pub checks: Vec<CheckDefinition>,
     #[serde(skip_serializing_if = "is_default")]
     pub token: Secret,
-    #[serde(skip_serializing)]
-    pub kind: PlainKind,
-    #[serde(skip_serializing)]
-    pub proxy: NoProxy,
-    #[serde(skip_serializing)]
-    pub connect: NoConnect,
+    #[serde(skip_serializing_if = "is_default")]
+    pub kind: ServiceKind,
+    #[serde(skip_serializing_if = "is_default")]
+    pub proxy: Proxy,
+    #[serde(skip_serializing_if = "is_default")]
+    pub connect: ConnectDefinition,
     #[serde(skip_serializing)]
     pub namespace: DefaultTenant,
     #[serde(skip_serializing)]
     pub partition: DefaultTenant,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct ConnectDefinition {
+    pub native: bool,
+    /// An empty one asks for a sidecar with every default.
+    #[serde(alias = "sidecar_service", skip_serializing_if = "is_default")]
+    pub sidecar_service: Option<Box<ServiceDefinition>>,
+}
+
 impl ServiceDefinition {
     pub fn resolve(&self) -> Result<ServiceSpec, Invalid> {
+        let spec = self.resolve_alone()?;
+        if self.kind == ServiceKind::ConnectProxy && spec.service.port == 0 {
+            return Err(Invalid::new("port", "Port must be set for a Connect proxy"));
+        }
+        let sidecar = self.sidecar_of(&spec.service)?.map(|it| it.resolve_alone().map(Box::new));
+        Ok(ServiceSpec { sidecar: sidecar.transpose()?, ..spec })
+    }
+
+    fn resolve_alone(&self) -> Result<ServiceSpec, Invalid> {
         let service = self.service()?;
         let checks = self.checks_of(&service)?;
-        Ok(ServiceSpec { service, checks, token: self.token.clone().non_empty() })
+        Ok(ServiceSpec { service, checks, token: self.token.clone().non_empty(), sidecar: None })
     }
 
     fn service(&self) -> Result<Service, Invalid> {
@@ -71,6 +89,9 @@ impl ServiceDefinition {
             weights: self.weights.unwrap_or_default(),
             enable_tag_override: self.enable_tag_override,
             locality: self.locality.clone(),
+            kind: self.kind,
+            proxy: (!is_default(&self.proxy)).then(|| Box::new(self.proxy.clone())),
+            connect: ServiceConnect { native: self.connect.native, ..ServiceConnect::default() },
             ..Service::default()
         };
         service.normalize()?;

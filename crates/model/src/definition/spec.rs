@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Probe, Secret, Service, Status};
+use crate::{Invalid, Probe, Secret, Service, Status};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ServiceSpec {
@@ -12,6 +12,21 @@ pub struct ServiceSpec {
     pub checks: Vec<CheckSpec>,
     /// What it reaches the catalog with, as do those of `checks` that have none of their own.
     pub token: Option<Secret>,
+    /// Comes and goes with it. Its port is 0 if the agent is to choose one.
+    pub sidecar: Option<Box<ServiceSpec>>,
+}
+
+impl ServiceSpec {
+    /// Whether a proxy in this datacenter can do all that it says.
+    pub fn require_runnable(&self, datacenter: &str) -> Result<(), Invalid> {
+        let mut proxies = self.with_sidecar().filter_map(|spec| spec.service.proxy.as_ref());
+        proxies.try_for_each(|proxy| proxy.require_runnable(datacenter))
+    }
+
+    /// Itself, and then its sidecar.
+    pub fn with_sidecar(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.sidecar.as_deref())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

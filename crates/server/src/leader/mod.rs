@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 use tribune_gossip::Gossip;
-use tribune_model::{Error, Result};
-use tribune_store::{Authority, Change};
+use tribune_model::Result;
+use tribune_store::Change;
 
 pub(crate) use sessions::SessionTimers;
 
-use crate::{Server, acl, new_id, since_epoch, snapshots};
+use crate::{Server, acl, mesh, snapshots};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const GAUGE_INTERVAL: Duration = Duration::from_secs(5);
@@ -67,6 +67,7 @@ async fn lead(server: &Server, gossip: &Gossip) {
         Box::pin(autopilot::fly(server, gossip)),
         sessions::expire(server),
         acl::expire_tokens(server),
+        Box::pin(mesh::tend(server)),
         prune(server),
         report_usage(server),
     );
@@ -74,14 +75,8 @@ async fn lead(server: &Server, gossip: &Gossip) {
 
 async fn establish(server: &Server, gossip: &Gossip) -> Result<()> {
     acl::initialize(server).await?;
-    members::register(server, &gossip.local()).await?;
-    if !server.published.state.load().has_authority() {
-        let root = tribune_mesh::generate_root(&new_id(), since_epoch())
-            .map_err(|error| Error::Failed(format!("cannot make the mesh's root: {error}")))?;
-        let authority = Authority { roots: root.roots, private_key: root.private_key };
-        server.commit(None, Change::InitializeAuthority(Box::new(authority))).await?;
-    }
-    Ok(())
+    mesh::initialize(server).await?;
+    members::register(server, &gossip.local()).await
 }
 
 async fn prune(server: &Server) {

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use tribune_model::{AclKind, AclRecord, AclToken, Authorizer, DefaultPolicy, Index};
 
 pub use admit::{admit_acl, builtin_records};
-pub(crate) use needs::is_named;
-pub use needs::{Fact, Need, Review, query_need};
+pub use needs::{Fact, Need, Review, query_needs};
+pub(crate) use needs::{Subject, is_named};
 pub(crate) use table::Acl;
 
 /// A change to access control, with every ID and time already chosen by the leader.

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tribune_model::Access::{List, Read, Write};
 use tribune_model::{
-    Access, AclQuery, AclRequest, Authorizer, Call, CatalogVerb, Check, KvOp, KvVerb, Node,
-    NodeName, Permission, PreparedQuery, Query, Registration, Request, Resource, Service, Status,
-    TxnOp,
+    Access, AclQuery, AclRequest, Authorizer, Call, CatalogVerb, Check, IntentionKey, KvOp, KvVerb,
+    Node, NodeName, Permission, PreparedQuery, Query, Registration, Request, Resource, Service,
+    Status, TxnOp,
 };
 
 use crate::State;
+use crate::mesh::mesh_query_needs;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Need {
@@ -23,6 +24,10 @@ pub enum Need {
 }
 
 impl Need {
+    pub(crate) fn of(resource: Resource, access: Access, name: &str) -> Self {
+        Self::Has(permission(resource, access, name))
+    }
+
     pub fn is_met(&self, authorizer: &Authorizer) -> bool {
         let has = |it: &Permission| authorizer.allows(it.resource, it.access, &it.name);
         match self {
@@ -48,8 +53,12 @@ fn permission(resource: Resource, access: Access, name: &str) -> Permission {
 }
 
 /// What it takes to ask at all. Whatever needs nothing here is filtered as it is read.
-pub fn query_need(query: &Query, key_list_policy: bool) -> Option<Need> {
+pub fn query_needs(query: &Query, key_list_policy: bool) -> Vec<Need> {
     let needed = match query {
+        Query::Mesh(query) => return mesh_query_needs(query),
+        Query::Instances { service, selection, .. } if selection.mesh => {
+            permission(Resource::Service, Read, service.as_str())
+        }
         Query::Key(key) => permission(Resource::Key, Read, key),
         Query::Tree(prefix) | Query::Keys { prefix, .. } if key_list_policy => {
             permission(Resource::Key, List, prefix)
@@ -74,11 +83,11 @@ pub fn query_need(query: &Query, key_list_policy: bool) -> Option<Need> {
         | Query::PreparedQueries(_)
         | Query::Explain(_)
         | Query::Execute { .. }
-        | Query::Coordinates(_) => return None,
+        | Query::Coordinates(_) => return Vec::new(),
         // Public, and a secret's holder may know what it allows.
-        Query::CaRoots | Query::Acl(AclQuery::GrantsOfSecret(_)) => return None,
+        Query::CaRoots | Query::Acl(AclQuery::GrantsOfSecret(_)) => return Vec::new(),
     };
-    Some(Need::Has(needed))
+    vec![Need::Has(needed)]
 }
 
 /// Something that a decision relied on. `apply` refuses the command if it has changed meanwhile.
@@ -87,7 +96,7 @@ pub struct Fact(Subject, Option<String>);
 
 /// A record whose permissions go by a name that the request does not give.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-enum Subject {
+pub(crate) enum Subject {
     /// Goes by its own name.
     Node(NodeName),
     /// Goes by the name of the node with this ID.
@@ -100,6 +109,10 @@ enum Subject {
     /// Goes by its name, if it has one or is a template.
     QueryName(String),
     QueryService(String),
+    /// Goes by its destination.
+    Intention(String),
+    /// Goes by the service that the mesh reaches at this instance.
+    MeshName(NodeName, String),
 }
 
 impl State {
@@ -116,6 +129,13 @@ impl State {
             Subject::Session(id) => &self.sessions.get(id)?.node,
             Subject::QueryName(id) => &self.queries.get(id).filter(|query| is_named(query))?.name,
             Subject::QueryService(id) => &self.queries.get(id)?.service.service,
+            Subject::Intention(id) => {
+                let intention = self.entries.intention(&IntentionKey::Id(id.clone()));
+                return intention.map(|intention| intention.destination_name);
+            }
+            Subject::MeshName(node, id) => {
+                return self.catalog.service(node, id)?.mesh_name().map(String::from);
+            }
         };
         Some(name.clone())
     }
@@ -170,6 +190,7 @@ impl<'a> Review<'a> {
             }
             Request::DeleteQuery(id) => review.old_query(id),
             Request::UpdateCoordinate(update) => review.need(Resource::Node, Write, &update.node),
+            Request::Mesh(request) => review.mesh(request),
             Request::SetAutopilot { .. } => review.need(Resource::Operator, Write, ""),
             Request::Acl(
                 AclRequest::Bootstrap(_) | AclRequest::Login { .. } | AclRequest::Logout,
@@ -197,17 +218,23 @@ impl<'a> Review<'a> {
             Call::RemoveServer(_) | Call::TransferLeadership(_) => {
                 review.need(Resource::Operator, Write, "")
             }
+            Call::Sign { subject: tribune_model::Subject::Service(name), .. } => {
+                review.need(Resource::Service, Write, name.as_str());
+            }
+            Call::Sign { subject: tribune_model::Subject::Agent(node), .. } => {
+                review.need(Resource::Node, Write, node);
+            }
             // Both tell only what gossip tells every member.
             Call::Status | Call::Standing => {}
         }
         review
     }
 
-    fn need(&mut self, resource: Resource, access: Access, name: &str) {
-        self.needs.push((self.position, Need::Has(permission(resource, access, name))));
+    pub(crate) fn need(&mut self, resource: Resource, access: Access, name: &str) {
+        self.needs.push((self.position, Need::of(resource, access, name)));
     }
 
-    fn look_up(&mut self, subject: Subject) -> Option<String> {
+    pub(crate) fn look_up(&mut self, subject: Subject) -> Option<String> {
         let name = self.state.name_behind(&subject);
         self.facts.push(Fact(subject, name.clone()));
         name
@@ -249,6 +276,11 @@ impl<'a> Review<'a> {
         self.need(Resource::Service, Write, &service.name);
         if let Some(replaced) = self.look_up(Subject::Service(node.clone(), service.id.clone())) {
             self.need(Resource::Service, Write, &replaced);
+        }
+        // A proxy takes its destination's connections, and replacing one takes them away.
+        let stood_for = self.look_up(Subject::MeshName(node.clone(), service.id.clone()));
+        for name in service.mesh_name().into_iter().chain(stood_for.as_deref()) {
+            self.need(Resource::Service, Write, name);
         }
         self.registered.push((node, service.id.clone()));
     }

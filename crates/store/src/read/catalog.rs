@@ -89,13 +89,39 @@ impl Reader<'_> {
         selection: &Selection,
     ) -> Result<Vec<Placement>> {
         let filter = compile_filter::<Placement>(&selection.filter)?;
-        self.rests_on([Topic::Service(name.clone())]);
-        let placements = self.state.catalog.placements(name).filter(|placement| {
-            self.sees_placement(&placement.node, &placement.service)
-                && is_wanted(&placement.node, &placement.service, tags, selection)
+        let mut placements = self.all_placements(name, selection, &[Topic::Service]);
+        placements.retain(|placement| {
+            is_wanted(&placement.node, &placement.service, tags, selection)
                 && filter.matches(placement)
         });
-        Ok(self.sorted(placements.collect(), selection, |placement| &placement.node.name))
+        Ok(self.sorted(placements, selection, |placement| &placement.node.name))
+    }
+
+    /// Those that may be seen. The answer rests on `topics` of each service that is among them.
+    fn all_placements(
+        &mut self,
+        name: &ServiceName,
+        selection: &Selection,
+        topics: &[fn(ServiceName) -> Topic],
+    ) -> Vec<Placement> {
+        let catalog = &self.state.catalog;
+        let (mut found, mut names): (Vec<_>, _) = (Vec::new(), BTreeSet::new());
+        if selection.mesh {
+            self.rests_on([Topic::MeshMembers(name.clone())]);
+            if self.sees(Resource::Service, name.as_str()) {
+                found.extend(catalog.mesh_placements(name));
+            }
+            names.extend(found.iter().map(|at| at.service.key()));
+        } else {
+            found.extend(catalog.placements(name));
+            names.insert(name.clone());
+        }
+        self.rests_on(names.iter().flat_map(|name| topics.iter().map(|topic| topic(name.clone()))));
+        found.retain(|at| self.sees_placement(&at.node, &at.service));
+        for at in found.iter_mut().filter(|_| selection.central_defaults) {
+            at.service = self.with_defaults(at.service.clone());
+        }
+        found
     }
 
     pub(super) fn instances(
@@ -106,7 +132,7 @@ impl Reader<'_> {
         selection: &Selection,
     ) -> Result<Vec<Instance>> {
         let filter = compile_filter::<Instance>(&selection.filter)?;
-        let mut instances = self.all_instances(name);
+        let mut instances = self.all_instances(name, selection);
         instances.retain(|instance| {
             is_wanted(&instance.node, &instance.service, tags, selection)
                 && instance.status() <= worst
@@ -115,17 +141,19 @@ impl Reader<'_> {
         Ok(self.sorted(instances, selection, |instance| &instance.node.name))
     }
 
-    pub(super) fn all_instances(&mut self, name: &ServiceName) -> Vec<Instance> {
-        self.rests_on([Topic::Service(name.clone()), Topic::ServiceChecks(name.clone())]);
+    pub(super) fn all_instances(
+        &mut self,
+        name: &ServiceName,
+        selection: &Selection,
+    ) -> Vec<Instance> {
+        let visible = self.all_placements(name, selection, &[Topic::Service, Topic::ServiceChecks]);
         let catalog = &self.state.catalog;
         let with_checks = |Placement { node, service }| {
             let key = node.key();
             let checks = catalog.checks_of(&key, "").chain(catalog.checks_of(&key, &service.id));
             Instance { checks: checks.cloned().collect(), node, service }
         };
-        let visible =
-            catalog.placements(name).filter(|at| self.sees_placement(&at.node, &at.service));
-        visible.map(with_checks).collect()
+        visible.into_iter().map(with_checks).collect()
     }
 
     pub(super) fn checks(

@@ -9,8 +9,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use tribune_model::{
-    Answer, Check, Error, Index, Node, NodeName, Query, Resource, Result, Service, Session,
-    SessionScope,
+    Answer, Check, Index, Node, NodeName, Query, Resource, Result, Service, Session, SessionScope,
 };
 
 use crate::{State, Topic, Viewer};
@@ -37,6 +36,9 @@ impl State {
             Reader { state: self, viewer, topics: Vec::new(), filtered: Cell::new(false) };
         let answer = reader.answer(query)?;
         let (index, filtered) = (self.last_change(&reader.topics), reader.filtered.get());
+        // Many rows may each have rested on the same one.
+        reader.topics.sort();
+        reader.topics.dedup();
         Ok(Reading { answer, topics: reader.topics, index, filtered })
     }
 
@@ -82,8 +84,14 @@ impl Reader<'_> {
         Ok(match query {
             Query::Nodes(selection) => Answer::Nodes(self.nodes(selection)?),
             Query::Node(name) => Answer::Nodes(self.node(name).into_iter().collect()),
-            Query::NodeServices { node, filter } => {
-                Answer::NodeServices(self.node_services(node, filter)?)
+            Query::NodeServices { node, filter, central_defaults } => {
+                let mut found = self.node_services(node, filter)?;
+                for service in
+                    found.iter_mut().filter(|_| *central_defaults).flat_map(|it| &mut it.services)
+                {
+                    *service = self.with_defaults(service.clone());
+                }
+                Answer::NodeServices(found)
             }
             Query::Services(selection) => Answer::ServiceTags(self.service_tags(selection)?),
             Query::Placements { service, tags, selection } => {
@@ -138,17 +146,8 @@ impl Reader<'_> {
                 Answer::Coordinates(found)
             }
             Query::Acl(query) => self.acl(query)?,
-            Query::CaRoots => {
-                self.rests_on([Topic::Authority]);
-                let authority = state.authority.as_ref().ok_or_else(|| {
-                    Error::Rejected(
-                        "Connect must be enabled in order to use this endpoint: set \
-                         connect.enabled = true on the servers"
-                            .into(),
-                    )
-                })?;
-                Answer::CaRoots(Arc::new(authority.roots.clone()))
-            }
+            Query::CaRoots => Answer::CaRoots(self.authority()?.roots.clone()),
+            Query::Mesh(query) => self.mesh(query)?,
         })
     }
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use tribune_model::{
-    Error, Instance, NodeName, PreparedQuery, QueryResult, QuerySource, Result, ServiceName,
-    ServiceQuery, Status, has_meta,
+    Error, Instance, NodeName, PreparedQuery, QueryResult, QuerySource, Result, Selection,
+    ServiceName, ServiceQuery, Status, has_meta,
 };
 
 use super::Reader;
@@ -34,7 +34,9 @@ impl Reader<'_> {
         let Some(query) = self.explain(name)? else { return Ok(None) };
         let wanted = &query.service;
         let service = ServiceName::new(&wanted.service);
-        let mut instances = self.as_token_of(&query, |reader| reader.all_instances(&service))?;
+        let selection = Selection { mesh: wanted.connect || source.mesh, ..Selection::default() };
+        let mut instances =
+            self.as_token_of(&query, |reader| reader.all_instances(&service, &selection))?;
         instances.retain(|instance| satisfies(instance, wanted));
         let tiers = match self.origin(wanted, source) {
             Some(origin) => self.tiers(instances, &origin, |instance| &instance.node.name),

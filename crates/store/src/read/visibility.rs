@@ -18,7 +18,7 @@ impl Reader<'_> {
         authorizer.is_none_or(|authorizer| authorizer.allows(resource, access, name))
     }
 
-    pub(super) fn sees(&self, resource: Resource, name: &str) -> bool {
+    pub(crate) fn sees(&self, resource: Resource, name: &str) -> bool {
         let allowed = self.allows(resource, Access::Read, name);
         self.filtered.update(|filtered| filtered || !allowed);
         allowed

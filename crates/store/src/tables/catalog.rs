@@ -19,6 +19,9 @@ pub(crate) struct Catalog {
     services: OrdMap<OnNode, Arc<Service>>,
     services_by_name: MultiMap<ServiceName, OnNode>,
     services_by_address: MultiMap<IpAddr, OnNode>,
+    /// Proxies and native instances, by the service that the mesh reaches there.
+    services_in_mesh: MultiMap<ServiceName, OnNode>,
+    proxy_count: usize,
     tags: ServiceTags,
     checks: OrdMap<OnNode, Arc<Check>>,
     /// A node's own checks are under the empty service ID.
@@ -102,10 +105,24 @@ impl Catalog {
     }
 
     pub fn placements(&self, name: &ServiceName) -> impl Iterator<Item = Placement> {
-        self.services_by_name.get(name.clone()).filter_map(|key| {
-            let (node, service) = (self.node(&key.0)?, self.services.get(key)?);
-            Some(Placement { node: node.clone(), service: service.clone() })
-        })
+        self.services_by_name.get(name.clone()).filter_map(|key| self.placement(key))
+    }
+
+    pub fn mesh_placements(&self, name: &ServiceName) -> impl Iterator<Item = Placement> {
+        self.services_in_mesh.get(name.clone()).filter_map(|key| self.placement(key))
+    }
+
+    fn placement(&self, key: &OnNode) -> Option<Placement> {
+        let (node, service) = (self.node(&key.0)?, self.services.get(key)?);
+        Some(Placement { node: node.clone(), service: service.clone() })
+    }
+
+    pub fn mesh_count(&self) -> usize {
+        self.services_in_mesh.0.len()
+    }
+
+    pub fn proxy_count(&self) -> usize {
+        self.proxy_count
     }
 
     pub fn insert_service(&mut self, node: &NodeName, service: Arc<Service>) {
@@ -115,6 +132,10 @@ impl Catalog {
         if let Ok(address) = service.address.parse() {
             self.services_by_address.insert(address, key.clone());
         }
+        if let Some(name) = service.mesh_name() {
+            self.services_in_mesh.insert(ServiceName::new(name), key.clone());
+        }
+        self.proxy_count += usize::from(service.proxy.is_some());
         self.tags.add(&service);
         self.services.insert(key, service);
     }
@@ -125,6 +146,10 @@ impl Catalog {
         if let Ok(address) = service.address.parse() {
             self.services_by_address.remove(address, key.clone());
         }
+        if let Some(name) = service.mesh_name() {
+            self.services_in_mesh.remove(ServiceName::new(name), key.clone());
+        }
+        self.proxy_count -= usize::from(service.proxy.is_some());
         self.services_by_name.remove(service.key(), key);
         self.tags.remove(&service);
         Some(service)

@@ -21,7 +21,7 @@ pub(crate) type Id = Arc<str>;
 
 /// A secondary index. `V::default()` must be the least `V`.
 #[derive(Clone, Debug, PartialEq)]
-struct MultiMap<K: Ord + Clone, V: Ord + Clone>(OrdSet<(K, V)>);
+pub(crate) struct MultiMap<K: Ord + Clone, V: Ord + Clone>(OrdSet<(K, V)>);
 
 impl<K: Ord + Clone, V: Ord + Clone> Default for MultiMap<K, V> {
     fn default() -> Self {
@@ -30,16 +30,16 @@ impl<K: Ord + Clone, V: Ord + Clone> Default for MultiMap<K, V> {
 }
 
 impl<K: Ord + Clone, V: Ord + Clone + Default> MultiMap<K, V> {
-    fn get(&self, key: K) -> impl Iterator<Item = &V> {
+    pub fn get(&self, key: K) -> impl Iterator<Item = &V> {
         let start = (key.clone(), V::default());
         self.0.range(start..).take_while(move |(k, _)| *k == key).map(|(_, value)| value)
     }
 
-    fn insert(&mut self, key: K, value: V) {
+    pub fn insert(&mut self, key: K, value: V) {
         self.0.insert((key, value));
     }
 
-    fn remove(&mut self, key: K, value: V) {
+    pub fn remove(&mut self, key: K, value: V) {
         self.0.remove(&(key, value));
     }
 }

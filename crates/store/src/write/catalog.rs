@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use tribune_model::{
-    AGENT_ALIVE_CHECK, Check, Error, Node, NodeName, Registration, Result, Service, Status,
+    AGENT_ALIVE_CHECK, Check, Error, Node, NodeName, Registration, Result, Service, ServiceName,
+    Status,
 };
 
 use super::{Draft, Revision, missing_node};
@@ -128,6 +129,7 @@ impl Draft {
         if self.state.catalog.tags().differs_on(tags_before, service) {
             self.touch([Topic::ServiceTags]);
         }
+        self.touch(service.mesh_name().map(|name| Topic::MeshMembers(ServiceName::new(name))));
         let name = service.key();
         self.touch([
             Topic::Services,

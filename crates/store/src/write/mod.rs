@@ -11,12 +11,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tribune_model::{
-    AclPolicy, AclRole, AclToken, AuthMethod, AutopilotConfig, BindingRule, Check, Error, Index,
-    KvEntry, Node, NodeCoordinate, NodeName, Outcome, PreparedQuery, Request, Result, Service,
-    TxnOp, TxnOutcome,
+    AclPolicy, AclRole, AclToken, AuthMethod, AutopilotConfig, BindingRule, CaConfig, Check,
+    ConfigEntry, Error, Index, KvEntry, Node, NodeCoordinate, NodeName, Outcome, PreparedQuery,
+    Request, Result, Service, TxnOp, TxnOutcome,
 };
 
-use crate::{Authority, Change, Command, State, Topic};
+use crate::{Change, Command, State, Topic};
 
 #[derive(Debug, PartialEq)]
 pub struct Applied {
@@ -51,7 +51,7 @@ impl State {
             Change::Request(request) => draft.request(request),
             Change::Acl(change) => draft.acl(change),
             Change::Prune { up_to } => Ok(draft.prune(up_to)),
-            Change::InitializeAuthority(authority) => Ok(draft.initialize_authority(*authority)),
+            Change::Mesh(change) => Ok(draft.mesh_change(change)),
             Change::Restore { id, step } => return self.restore(id, step),
         };
         if matches!(outcome, Err(_) | Ok(Outcome::Declined | Outcome::Txn(Err(_)))) {
@@ -95,6 +95,7 @@ impl Draft {
             Request::DeregisterCheck { node, id } => self.delete_check(&node, &id),
             // The leader turns these into `Change::Acl`.
             Request::Acl(_) => return Err(Error::unexpected()),
+            Request::Mesh(request) => return self.mesh_request(*request),
             Request::Kv(op) => return self.lone_kv(op),
             Request::Txn(ops) => return Ok(Outcome::Txn(self.txn(ops))),
             Request::CreateSession(session) => {
@@ -146,17 +147,6 @@ impl Draft {
         Outcome::Done
     }
 
-    fn initialize_authority(&mut self, mut authority: Authority) -> Outcome {
-        if self.state.authority.is_none() {
-            for root in &mut authority.roots.roots {
-                (root.create_index, root.modify_index) = (self.index, self.index);
-            }
-            self.state.authority = Some(Arc::new(authority));
-            self.touch([Topic::Authority]);
-        }
-        Outcome::Done
-    }
-
     /// `new` with its indexes set, or the old record itself if nothing else differs.
     pub fn revise<T: Record>(&self, old: Option<&Arc<T>>, mut new: T) -> Revision<T> {
         let (created, modified) = old.map_or((self.index, self.index), |old| old.indexes());
@@ -194,10 +184,10 @@ macro_rules! records {
     )+};
 }
 records!(Node, Service, Check, KvEntry, PreparedQuery, AutopilotConfig);
-records!(AclToken, AclPolicy, AclRole, AuthMethod, BindingRule);
+records!(AclToken, AclPolicy, AclRole, AuthMethod, BindingRule, ConfigEntry, CaConfig);
 
 /// Whether a compare-and-set that expects `index` may go ahead. 0 expects no record.
-fn is_current<T: Record>(record: Option<&Arc<T>>, index: Index) -> bool {
+pub(crate) fn is_current<T: Record>(record: Option<&Arc<T>>, index: Index) -> bool {
     record.map_or(0, |record| record.indexes().1) == index
 }
 

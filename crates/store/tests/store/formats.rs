@@ -63,16 +63,15 @@ fn the_history_has_every_kind_of_command() {
             | Request::UpdateQuery(_)
             | Request::DeleteQuery(_)
             | Request::SetAutopilot { .. }
+            | Request::Mesh(_)
             | Request::UpdateCoordinate(_)),
         ) => Ok(discriminant(request)),
-        change @ (Change::Prune { .. } | Change::InitializeAuthority(_)) => {
-            Err(discriminant(change))
-        }
+        change @ (Change::Prune { .. } | Change::Mesh(_)) => Err(discriminant(change)),
         Change::Restore { .. } | Change::Acl(_) | Change::Request(Request::Acl(_)) => {
             unreachable!("these have fixtures of their own")
         }
     };
-    assert_eq!(history().iter().map(kind).collect::<HashSet<_>>().len(), 15);
+    assert_eq!(history().iter().map(kind).collect::<HashSet<_>>().len(), 16);
 }
 
 #[test]

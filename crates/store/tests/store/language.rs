@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use tribune_model::*;
-use tribune_store::{Authority, Change, Command};
+use tribune_store::{Authority, Change, Command, MeshChange};
 
 struct Line<'a> {
     words: Vec<&'a str>,
@@ -27,6 +27,10 @@ impl<'a> Line<'a> {
 
     fn node(&self, at: usize) -> NodeName {
         NodeName::new(&self.word(at))
+    }
+
+    fn service(&self, at: usize) -> ServiceName {
+        ServiceName::new(&self.word(at))
     }
 
     fn get<T: FromStr + Default>(&self, name: &str) -> T {
@@ -53,7 +57,18 @@ pub fn command(text: &str) -> Command {
                 roots: vec![CaRoot::default()],
                 ..CaRoots::default()
             };
-            Change::InitializeAuthority(Box::new(Authority { roots, private_key: "key".into() }))
+            let authority = Box::new(Authority {
+                roots: roots.into(),
+                private_key: Secret("key".into()),
+                config: CaConfig::built_in(Opaque::new()).into(),
+                longest_leaf: std::time::Duration::from_secs(3600),
+                modify_index: 0,
+            });
+            Change::Mesh(MeshChange::ReplaceAuthority { authority, expected: line.get("index") })
+        }
+        "others" => Change::Mesh(MeshChange::AllowOthers(line.word(1) == "allow")),
+        "entry" | "-entry" | "intention" | "update-intention" | "-intention" => {
+            Change::Request(Request::Mesh(Box::new(mesh_request(&line))))
         }
         "autopilot" => Change::Request(Request::SetAutopilot {
             config: Box::new(AutopilotConfig {
@@ -104,6 +119,60 @@ fn request(line: &Line) -> Request {
     }
 }
 
+fn mesh_request(line: &Line) -> MeshRequest {
+    let expected = line.options.get("index").map(|index| index.parse().unwrap());
+    let id: String = line.get("id");
+    let intention = || Intention {
+        id: line.get("id"),
+        source_name: line.word(1),
+        destination_name: line.word(2),
+        action: line.word(3).parse().unwrap(),
+        ..Intention::default()
+    };
+    match line.words[0] {
+        "entry" => MeshRequest::SetEntry { entry: entry(line), expected },
+        "-entry" => {
+            let (kind, name) = (line.word(1).parse().unwrap(), line.service(2));
+            MeshRequest::DeleteEntry { kind, name, expected }
+        }
+        "intention" if id.is_empty() => MeshRequest::SetIntention(intention()),
+        "intention" => MeshRequest::CreateIntention(intention()),
+        "update-intention" => MeshRequest::UpdateIntention(intention()),
+        _ => MeshRequest::DeleteIntention(intention_key(line)),
+    }
+}
+
+fn intention_key(line: &Line) -> IntentionKey {
+    match line.options.get("id") {
+        Some(id) => IntentionKey::Id(id.to_string()),
+        None => IntentionKey::Names { source: line.service(1), destination: line.service(2) },
+    }
+}
+
+fn entry(line: &Line) -> ConfigEntry {
+    let protocol: Protocol = line.get("protocol");
+    let source = |(name, action): (String, String)| IntentionSource {
+        name,
+        action: action.parse().unwrap(),
+        ..IntentionSource::default()
+    };
+    let body = match line.word(1).parse().unwrap() {
+        EntryKind::ProxyDefaults => EntryBody::ProxyDefaults(ProxyDefaults {
+            config: Opaque::from_iter([("protocol".into(), protocol.as_str().into())]),
+            ..ProxyDefaults::default()
+        }),
+        EntryKind::ServiceDefaults => {
+            EntryBody::ServiceDefaults(ServiceDefaults { protocol, ..Default::default() })
+        }
+        EntryKind::ServiceIntentions => EntryBody::ServiceIntentions(ServiceIntentions {
+            sources: line.meta("from").into_iter().map(source).collect(),
+            ..Default::default()
+        }),
+        EntryKind::Mesh => EntryBody::Mesh(MeshDefaults::default()),
+    };
+    ConfigEntry::new(line.word(2), body)
+}
+
 /// A verb on keys, `-session`, or a catalog verb and its subject, as in `node:cas`.
 fn txn_op(text: &str) -> TxnOp {
     let line = &Line::new(text);
@@ -138,7 +207,14 @@ fn node(line: &Line) -> Node {
 
 /// An instance of `web` unless `name` says otherwise.
 fn service(line: &Line) -> Service {
+    let proxy = line
+        .options
+        .get("for")
+        .map(|name| Proxy { destination_service_name: name.to_string(), ..Proxy::default() });
     Service {
+        kind: if proxy.is_some() { ServiceKind::ConnectProxy } else { ServiceKind::Typical },
+        proxy: proxy.map(Box::new),
+        connect: ServiceConnect { native: line.get("native"), ..ServiceConnect::default() },
         id: line.word(2),
         name: line.options.get("name").copied().unwrap_or("web").into(),
         tags: line.list("tags"),
@@ -223,11 +299,18 @@ pub fn query(text: &str) -> Query {
     let node = NodeName::new(&line.options.get("id").map_or(subject.clone(), |digit| uuid(digit)));
     let (service, tags) = (ServiceName::new(&subject), line.list("tags"));
     let near = line.options.get("near").map(|node| NodeName::new(node));
-    let selection = Selection { node_meta: line.meta("meta"), filter: filter.clone(), near };
+    let (mesh, central_defaults) = (line.get("mesh"), line.get("merged"));
+    let selection = Selection {
+        node_meta: line.meta("meta"),
+        filter: filter.clone(),
+        near,
+        mesh,
+        central_defaults,
+    };
     match (line.words[0], subject.is_empty()) {
         ("nodes", _) => Query::Nodes(selection),
         ("node", _) => Query::Node(node),
-        ("node-services", _) => Query::NodeServices { node, filter },
+        ("node-services", _) => Query::NodeServices { node, filter, central_defaults },
         ("services", _) => Query::Services(selection),
         ("placements", _) => Query::Placements { service, tags, selection },
         ("health", _) => Query::Instances { service, tags, worst: line.get("worst"), selection },
@@ -246,11 +329,26 @@ pub fn query(text: &str) -> Query {
         ("explain", _) => Query::Explain(subject),
         ("execute", _) => {
             let ip = line.options.get("ip").map(|ip| ip.parse().unwrap());
-            let source = QuerySource { agent: line.get("agent"), near: line.get("near"), ip };
+            let source = QuerySource { agent: line.get("agent"), near: line.get("near"), ip, mesh };
             Query::Execute { name: subject, source }
         }
         ("coordinates", all) => Query::Coordinates((!all).then_some(node)),
         ("roots", _) => Query::CaRoots,
-        _ => panic!("not a query: {text}"),
+        _ => Query::Mesh(mesh_query(&line)),
+    }
+}
+
+fn mesh_query(line: &Line) -> MeshQuery {
+    let (kind, filter) = (|| line.word(1).parse().unwrap(), line.get("filter"));
+    match line.words[0] {
+        "entry" => MeshQuery::Entry(kind(), line.service(2)),
+        "entries" => MeshQuery::Entries { kind: kind(), filter },
+        "defaults" => MeshQuery::Defaults([line.service(1)].into()),
+        "intentions" => MeshQuery::Intentions { filter },
+        "intention" => MeshQuery::Intention(intention_key(line)),
+        "inbound" => MeshQuery::Inbound([line.service(1)].into()),
+        "outbound" => MeshQuery::Outbound([line.service(1)].into()),
+        "allowed" => MeshQuery::Allowed { source: line.service(1), destination: line.service(2) },
+        other => panic!("not a query: {other}"),
     }
 }

@@ -13,7 +13,7 @@ mod show;
 
 use std::time::Duration;
 
-use tribune_model::{Outcome, Request, Result};
+use tribune_model::{MeshRequest, Outcome, Request, Result};
 use tribune_store::{Admission, Applied, Change, Command, State, Topic, admit, admit_txn};
 
 /// Admits a command as the leader does, but keeps the ID that its line chose.
@@ -36,6 +36,10 @@ fn id_of(request: &mut Request) -> Option<&mut String> {
     match request {
         Request::CreateSession(session) => Some(&mut session.id),
         Request::CreateQuery(query) => Some(&mut query.id),
+        Request::Mesh(request) => match &mut **request {
+            MeshRequest::CreateIntention(intention) => Some(&mut intention.id),
+            _ => None,
+        },
         _ => None,
     }
 }

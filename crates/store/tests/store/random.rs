@@ -31,6 +31,11 @@ const COMMANDS: &[&str] = &[
     "coordinate <a|b|c> <0|1|3>",
     "txn <set|delete> <a|ab> 3; service:<set|delete> <a|b> s; <get|check-not-exists> a/b",
     "txn node:<set|cas|delete> <a|c> index=INDEX; check:<set|delete> a k passing; -session SESSION",
+    "service <a|b> <s|t> name=<db|proxy> port=1 <for=web|for=db|native=true>",
+    "<entry|entry|-entry> <service-defaults web|proxy-defaults global> protocol=<http|tcp>",
+    "<entry|-entry> service-intentions <db|*> from=<web:deny|*:allow,api:deny> <|index=INDEX>",
+    "<intention|intention|-intention> <web|Web|*> <db|*> <allow|deny> <||id=NEW>",
+    "others <allow|deny>",
     "<prune INDEX|prune INDEX|authority x>",
 ];
 
@@ -40,6 +45,9 @@ const QUERIES: &[&str] = &[
     "<node|node-services> <a|b|id=1>",
     "services <|meta=rack:1|filter=ServicePort==1>",
     "<placements|health> <web|db> <|tags=x|meta=rack:1|near=b|worst=passing>",
+    "<placements|health> <web|db> mesh=true <|merged=true>",
+    "<entry service-defaults web|entries service-intentions|defaults web|intentions>",
+    "<inbound db|outbound web|allowed web db|intention web db>",
     "checks <|passing|warning|critical> <|meta=rack:1>",
     "<node-checks a|node-checks b|service-checks web|service-checks db> <|meta=rack:1>",
     "owner 10.0.0.<1|2|3>",

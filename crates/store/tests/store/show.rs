@@ -62,6 +62,15 @@ pub fn answer(answer: &Answer) -> String {
         Answer::QueryResult(Some(result)) => list(&result.tiers, |tier| list(tier, instance)),
         Answer::Coordinates(all) => list(all, |at| format!("{} {}", at.node, at.coord.vec[0])),
         Answer::CaRoots(roots) => roots.trust_domain.clone(),
+        Answer::CaConfig(config) => config.provider.clone(),
+        Answer::ConfigEntries(all) => {
+            list(all, |it| format!("{}@{}-{}", it.name, it.create_index, it.modify_index))
+        }
+        Answer::Intentions(found) => list(&found.rows, |it| {
+            let id = unless_empty("id", &it.id);
+            format!("{}>{} {}{id}", it.source_name, it.destination_name, it.action)
+        }),
+        Answer::Allowed(allowed) => allowed.to_string(),
         Answer::Grants(grants) => {
             list(grants.iter().flat_map(|it| &it.policies).collect::<Vec<_>>().as_slice(), |it| {
                 it.name.clone()

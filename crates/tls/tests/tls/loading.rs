@@ -65,7 +65,7 @@ fn each_mistake_names_its_key_file_and_fix() {
         cannot use key_file "encrypted-legacy.pem": the key is encrypted; decrypt it with `openssl pkey -in KEY -out NEW_KEY`
         cannot use cert_file "ec.pem": key_file must be set too
         verify_incoming needs cert_file and key_file, in tls.internal_rpc or tls.defaults
-        verify_server_hostname needs ca_file or ca_path, in tls.internal_rpc or tls.defaults
+        verify_incoming needs ca_file or ca_path, in tls.internal_rpc or tls.defaults
         cannot use ca_path "root.pem": it is not a directory; name a single file with ca_file
         cannot use ca_file "/dev/zero": it is larger than 16 MiB; name a PEM file
     "#]].assert_eq(&errors.concat().replace(directory, ""));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use tribune_config::{Config, Role};
 use tribune_gossip::{Gossip, Tags};
-use tribune_model::{Stats, VERSION, figures};
+use tribune_model::{AutoEncrypt, Stats, VERSION, figures};
 use tribune_rpc::{Dialer, Relay};
 use tribune_seam::{Cluster, Snapshots};
 use tribune_server::{Server, Storage};
@@ -18,6 +18,8 @@ use super::{acl, listeners, recovery, settings};
 pub struct Membership {
     pub gossip: Gossip,
     pub seam: Seam,
+    /// Reaches the servers without a certificate, on a client that asks them for one.
+    pub applicant: Option<Arc<Relay>>,
 }
 
 #[derive(Clone)]
@@ -34,7 +36,7 @@ impl Membership {
         tls: &Tls,
     ) -> Result<Self> {
         let (datacenter, source) = (config.node.datacenter.clone(), config.node.bind_address);
-        let dialer = Dialer { datacenter, source, tls: tls.clone() };
+        let dialer = Dialer { datacenter, source, tls: tls.clone(), is_applicant: false };
         let start_gossip = async |tags: Tags| {
             let mut options = settings::gossip(config, node_id, directory)?;
             options.tags = common_tags(config, node_id)
@@ -45,11 +47,19 @@ impl Membership {
             anyhow::Ok(Gossip::start(options).await?)
         };
         let Role::Server { bootstrap } = config.role else {
-            let relay =
-                Relay::new(dialer, config.rpc.hold_timeout, settings::request_timeout(config));
+            let relay = |is_applicant| {
+                let dialer = Dialer { is_applicant, ..dialer.clone() };
+                Arc::new(Relay::new(
+                    dialer,
+                    config.rpc.hold_timeout,
+                    settings::request_timeout(config),
+                ))
+            };
             return Ok(Self {
                 gossip: start_gossip(Tags::new()).await?,
-                seam: Seam::Client(Arc::new(relay)),
+                seam: Seam::Client(relay(false)),
+                applicant: matches!(config.tls.auto_encrypt, AutoEncrypt::Asks(_))
+                    .then(|| relay(true)),
             });
         };
         let listener = listeners::tcp(config.rpc.bind, "server")?;
@@ -68,7 +78,7 @@ impl Membership {
         recovered_by.as_deref().map(recovery::finish).transpose()?;
         let gossip = start_gossip(server.tags()).await?;
         server.serve(gossip.clone(), listener);
-        Ok(Self { gossip, seam: Seam::Server(server) })
+        Ok(Self { gossip, seam: Seam::Server(server), applicant: None })
     }
 
     pub fn cluster(&self) -> Arc<dyn Cluster> {

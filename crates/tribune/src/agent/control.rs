@@ -5,11 +5,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 use tokio::sync::{mpsc, oneshot, watch};
-use tribune_config::{Config, Listener, ScriptChecks};
+use tribune_config::{Config, Listener, Listeners, ScriptChecks};
 use tribune_model::{
-    AgentIdentity, AgentInfo, DefaultPolicy, DownPolicy, Error, Result, VERSION, figures,
+    AgentIdentity, AgentInfo, DefaultPolicy, DownPolicy, ENVOY_VERSIONS, Error, GrpcAccepts,
+    GrpcInfo, Result, VERSION, figures,
 };
 use tribune_seam::{Control, Guard, Local};
+use tribune_tls::Tls;
 
 use super::cluster::Membership;
 use super::{acl, settings};
@@ -28,6 +30,7 @@ pub struct Controller {
     pub membership: Membership,
     pub guard: Arc<dyn Guard>,
     pub local: Arc<dyn Local>,
+    pub tls: Tls,
     pub orders: Orders,
 }
 
@@ -60,7 +63,14 @@ impl Control for Controller {
             member: gossip.local().to_member(),
             stats,
             meta: settings::node(&config, &self.node_id).meta.unwrap_or_default(),
+            xds: xds(&config.listeners),
         }
+    }
+
+    fn grpc(&self) -> GrpcInfo {
+        let listeners = &self.config.borrow().listeners;
+        let tls = listeners.grpc_port_for_https.map_or(-1, i32::from);
+        GrpcInfo { plaintext: plaintext_grpc_port(listeners), tls, ca: self.tls.grpc_ca() }
     }
 
     async fn reload(&self) -> Result<()> {
@@ -79,6 +89,32 @@ impl Controller {
         drop(self.orders.send((order, reply)).await);
         result.await.unwrap_or_else(|_| Err(Error::Failed("The agent is shutting down".into())))
     }
+}
+
+fn grpc_port(listeners: &Listeners, is_wanted: impl Fn(GrpcAccepts) -> bool) -> i32 {
+    let mut wanted = listeners.grpc.iter().filter(|listener| is_wanted(listener.accepts));
+    let port = wanted.find_map(|listener| match listener.address {
+        Listener::Tcp(address) => Some(address.port()),
+        Listener::Unix(_) => None,
+    });
+    port.map_or(-1, i32::from)
+}
+
+fn plaintext_grpc_port(listeners: &Listeners) -> i32 {
+    grpc_port(listeners, |accepts| accepts != GrpcAccepts::Tls)
+}
+
+/// Clients take the `TLS` port wherever there is one, so it is never one that accepts both.
+fn xds(listeners: &Listeners) -> Option<Value> {
+    let plaintext = plaintext_grpc_port(listeners);
+    let tls = grpc_port(listeners, |accepts| accepts == GrpcAccepts::Tls);
+    (!listeners.grpc.is_empty()).then(|| {
+        json!({
+            "SupportedProxies": {"envoy": ENVOY_VERSIONS},
+            "Port": if tls > 0 { tls } else { plaintext },
+            "Ports": {"Plaintext": plaintext, "TLS": tls},
+        })
+    })
 }
 
 /// The settings that other programs look up, under Consul's names. None is a secret.
@@ -110,7 +146,7 @@ fn debug_config(
         "AdvertiseAddrLAN": node.address,
         "AdvertiseAddrWAN": node.wan_address,
         "BindAddr": node.bind_address,
-        "ConnectEnabled": false,
+        "ConnectEnabled": config.mesh.enabled,
         "DNSAddrs": dns_addresses.collect::<Vec<_>>(),
         "DNSDomain": format!("{}.", config.dns.domain),
         "DNSPort": listeners.dns.first().map_or(-1, |address| i32::from(address.port())),
@@ -120,8 +156,8 @@ fn debug_config(
         "DevMode": config.process.dev,
         "EnableLocalScriptChecks": config.check_policy.scripts != ScriptChecks::Off,
         "EnableRemoteScriptChecks": config.check_policy.scripts == ScriptChecks::All,
-        "GRPCPort": -1,
-        "GRPCTLSPort": -1,
+        "GRPCPort": plaintext_grpc_port(listeners),
+        "GRPCTLSPort": listeners.grpc_port_for_https.map_or(-1, i32::from),
         "HTTPAddrs": http_addresses.collect::<Vec<_>>(),
         "HTTPPort": http_port.unwrap_or(-1),
         "HTTPSAddrs": listeners.https.iter().map(|address| format!("tcp://{address}")).collect::<Vec<_>>(),

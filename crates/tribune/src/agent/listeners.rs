@@ -11,6 +11,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use nix::unistd::{Group, User};
 use tokio::net::{TcpListener, TcpSocket, UdpSocket, UnixListener};
 use tribune_config::{Listener, Listeners, UnixSockets};
+use tribune_model::GrpcAccepts;
 use tribune_tls::Tls;
 
 /// The kernel lowers this to its own limit.
@@ -19,16 +20,28 @@ const BACKLOG: u32 = 65_535;
 pub struct Sockets {
     pub http: Vec<tribune_http::Listener>,
     pub dns: Vec<(UdpSocket, TcpListener)>,
+    pub grpc: Vec<(tribune_xds::Listener, GrpcAccepts)>,
 }
 
 pub async fn bind(config: &Listeners, tls: &Tls) -> Result<Sockets> {
-    let http = config.http.iter().map(|listener| match listener {
-        Listener::Tcp(address) => tcp(*address, "http").map(tribune_http::Listener::Tcp),
-        Listener::Unix(path) => unix(path, &config.unix_sockets)
-            .map(tribune_http::Listener::Unix)
-            .with_context(|| format!("cannot listen on the unix socket {path:?}")),
-    });
-    let mut sockets = Sockets { http: http.collect::<Result<_>>()?, dns: Vec::new() };
+    let unix = |path: &Path| {
+        unix(path, &config.unix_sockets)
+            .with_context(|| format!("cannot listen on the unix socket {path:?}"))
+    };
+    let mut sockets = Sockets { http: Vec::new(), dns: Vec::new(), grpc: Vec::new() };
+    for listener in &config.http {
+        sockets.http.push(match listener {
+            Listener::Tcp(address) => tribune_http::Listener::Tcp(tcp(*address, "http")?),
+            Listener::Unix(path) => tribune_http::Listener::Unix(unix(path)?),
+        });
+    }
+    for grpc in &config.grpc {
+        let listener = match &grpc.address {
+            Listener::Tcp(address) => tribune_xds::Listener::Tcp(tcp(*address, grpc.key)?),
+            Listener::Unix(path) => tribune_xds::Listener::Unix(unix(path)?),
+        };
+        sockets.grpc.push((listener, grpc.accepts));
+    }
     for &address in &config.https {
         sockets.http.push(tribune_http::Listener::Tls(tcp(address, "https")?, tls.clone()));
     }

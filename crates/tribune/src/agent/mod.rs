@@ -1,6 +1,7 @@
 //! `agent`: builds each part from the configuration, joins them up, and runs until told to stop.
 
 mod acl;
+mod auto_encrypt;
 mod cluster;
 mod control;
 mod data_dir;
@@ -19,6 +20,8 @@ use tribune_config::{AgentFlags, Purpose};
 
 use crate::cli::{Outcome, print_findings};
 use crate::machine::ThisMachine;
+
+pub use process::raise_open_file_limit;
 
 pub fn run(flags: AgentFlags) -> Outcome {
     let loaded = tribune_config::load(&flags, &ThisMachine);

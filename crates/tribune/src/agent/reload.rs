@@ -32,6 +32,8 @@ pub fn reloadable(running: &Config, new: Config) -> (Config, Vec<&'static str>) 
         "enable_agent_tls_for_checks and its files" => check_policy.tls,
         "check_output_max_size" => check_policy.output_max_size,
         "acl, other than the agent's own tokens" => acl.enforcement,
+        "connect, config_entries and the other mesh settings" => mesh,
+        "auto_encrypt" => tls.auto_encrypt,
         "log_json" => log.json,
         "log_file and its rotation" => log.file,
         "enable_syslog and syslog_facility" => log.syslog_facility,

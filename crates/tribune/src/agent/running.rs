@@ -18,11 +18,13 @@ use tribune_config::{AgentFlags, Config, Finding, Purpose};
 use tribune_dns::Dns;
 use tribune_gossip::RetryJoinError;
 use tribune_http::Api;
+use tribune_leaves::LeafCache;
 use tribune_model::{Error, VERSION};
-use tribune_seam::Diagnostics;
+use tribune_seam::{Diagnostics, Leaves};
 use tribune_server::Server;
 use tribune_telemetry::Telemetry;
 use tribune_tls::Tls;
+use tribune_xds::Xds;
 
 use super::cluster::Membership;
 use super::control::{Controller, Order};
@@ -49,7 +51,7 @@ pub struct Running {
     api: Api,
     dns: Dns,
     watches: Watches,
-    /// Serve HTTP and DNS until `stop_edges`.
+    /// Serve HTTP, DNS and gRPC until `stop_edges`.
     edges: TaskTracker,
     stop_edges: CancellationToken,
     signals: Signals,
@@ -86,10 +88,13 @@ impl Running {
         let local =
             Agent::start(own, directory.as_deref(), membership.cluster(), guard.clone(), prober)
                 .await?;
-        let (plan, coordinates) =
-            (settings::retry_join(&config), !config.server.disable_coordinates);
-        let upkeep =
-            upkeep::run(membership.clone(), local.clone(), guard.clone(), plan, coordinates);
+        let upkeep = upkeep::run(
+            membership.clone(),
+            local.clone(),
+            guard.clone(),
+            tls.clone(),
+            config.clone(),
+        );
         let upkeep = AbortOnDropHandle::new(tokio::spawn(upkeep));
         settle_if_alone(&membership, settled_by, async |_| local.synced().await).await?;
 
@@ -104,8 +109,20 @@ impl Running {
             membership: membership.clone(),
             guard: guard.clone(),
             local: Arc::new(local.clone()),
+            tls: tls.clone(),
             orders: send_order,
         };
+        let leaves: Arc<dyn Leaves> = Arc::new(LeafCache::new(membership.cluster()));
+        let xds = Xds::new(tribune_xds::Backend {
+            cluster: membership.cluster(),
+            guard: guard.clone(),
+            local: controller.local.clone(),
+            leaves: leaves.clone(),
+            datacenter: datacenter.clone(),
+            node_name: node.clone(),
+            own_addresses: vec![config.node.bind_address, config.node.address],
+            settings: config.mesh.settings,
+        });
         let backend = tribune_http::Backend {
             cluster: membership.cluster(),
             snapshots: membership.snapshots(),
@@ -115,6 +132,8 @@ impl Running {
             }),
             guard: guard.clone(),
             local: controller.local.clone(),
+            leaves,
+            mesh: config.mesh.settings,
             control: Arc::new(controller),
             diagnostics: Arc::new(telemetry.clone()),
             datacenter: datacenter.clone(),
@@ -141,11 +160,11 @@ impl Running {
             _pid_file: pid_file,
             _data_dir: data_dir,
         };
-        running.serve(sockets, &config);
+        running.serve(sockets, &xds, &config);
         Ok(running)
     }
 
-    fn serve(&mut self, sockets: listeners::Sockets, config: &Config) {
+    fn serve(&mut self, sockets: listeners::Sockets, xds: &Xds, config: &Config) {
         let stop = || self.stop_edges.clone();
         for listener in sockets.http {
             self.edges.spawn(self.api.clone().serve(listener, stop()));
@@ -154,7 +173,13 @@ impl Running {
             self.edges.spawn(self.dns.clone().serve_udp(udp, stop()));
             self.edges.spawn(self.dns.clone().serve_tcp(tcp, stop()));
         }
+        for (listener, accepts) in sockets.grpc {
+            self.edges.spawn(xds.clone().serve(listener, accepts, self.tls.clone(), stop()));
+        }
         self.watches.configure(config);
+        for grpc in &config.listeners.grpc {
+            tracing::info!(address = %grpc.address, accepts = ?grpc.accepts, "serving gRPC");
+        }
         config.listeners.https.iter().for_each(|address| tracing::info!(%address, "serving HTTPS"));
         config.listeners.http.iter().for_each(|address| tracing::info!(%address, "serving HTTP"));
         config.listeners.dns.iter().for_each(|address| tracing::info!(%address, "serving DNS"));

@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use tribune_agent::{CheckPolicy, Scripts};
+use tribune_agent::{CheckPolicy, ProxyPorts, Scripts};
 use tribune_checks::{AgentTls, ProberOptions};
 use tribune_config::{Bootstrap, Config, LogLevel, ScriptChecks};
 use tribune_gossip::{RetryJoin, Tuning};
 use tribune_gostyle::GoDuration;
-use tribune_model::{AutopilotConfig, CheckDefinition, Node, ServiceDefinition, VERSION};
+use tribune_model::{
+    AutoEncrypt, AutopilotConfig, CheckDefinition, Node, ServiceDefinition, VERSION,
+};
 use tribune_telemetry::{
     Level, LogFileOptions, LogFormat, LogOptions, MetricsFilter, MetricsOptions, SyslogOptions,
 };
@@ -85,6 +87,12 @@ pub fn server(
             server_stabilization_time: GoDuration(server.autopilot.server_stabilization_time),
             ..AutopilotConfig::default()
         },
+        mesh: tribune_server::MeshSetup {
+            ca: config.mesh.ca.clone(),
+            allows_others: config.mesh.allows_others,
+            entries: config.mesh.entries.clone(),
+            certifies_agents: config.tls.auto_encrypt == AutoEncrypt::Grants,
+        },
         session_ttl_min: server.session_ttl_min,
         snapshot_threshold: server.raft_snapshot_threshold,
         trailing_logs: server.raft_trailing_logs,
@@ -160,6 +168,10 @@ pub fn local(config: &Config, node_id: &str) -> Result<tribune_agent::Settings> 
             .map(ServiceDefinition::resolve)
             .collect::<Result<_, _>>()?,
         checks: config.checks.iter().map(CheckDefinition::resolve).collect::<Result<_, _>>()?,
+        ports: ProxyPorts {
+            sidecars: config.mesh.sidecar_ports.clone(),
+            exposed: config.mesh.exposed_ports.clone(),
+        },
         policy: CheckPolicy {
             scripts: match policy.scripts {
                 ScriptChecks::Off => Scripts::None,

@@ -8,14 +8,16 @@ use tokio::sync::broadcast::error::RecvError;
 use tokio::time::sleep;
 use tribune_access::AgentGuard;
 use tribune_agent::Agent;
+use tribune_config::Config;
 use tribune_gossip::{RetryJoin, RetryJoinError, Status};
 use tribune_model::{Answer, NodeCoordinate, NodeName, Query, Request, Result};
 use tribune_rpc::KnownServer;
 use tribune_seam::{AgentToken, Caller, Freshness, Guard};
 use tribune_server::follow_roster;
+use tribune_tls::Tls;
 
-use super::acl;
 use super::cluster::{Membership, Seam};
+use super::{acl, auto_encrypt, settings};
 
 const STRANDED_POLL: Duration = Duration::from_secs(1);
 const COORDINATE_INTERVAL: Duration = Duration::from_secs(15);
@@ -27,11 +29,13 @@ pub async fn run(
     membership: Membership,
     local: Agent,
     guard: Arc<AgentGuard>,
-    plan: RetryJoin,
-    coordinates: bool,
+    tls: Tls,
+    config: Config,
 ) -> RetryJoinError {
+    let (plan, coordinates) = (settings::retry_join(&config), !config.server.disable_coordinates);
     let others = async {
         tokio::join!(
+            Box::pin(auto_encrypt::run(&membership, &*guard, &tls, &config)),
             follow_servers(&membership, &local),
             follow_tokens(&guard, &local),
             acl::watch_servers(&membership.gossip, &guard),
@@ -93,7 +97,9 @@ async fn follow_servers(membership: &Membership, local: &Agent) {
                         KnownServer { address: it.address, alive: it.status == Status::Alive }
                     });
                 let was_stranded = membership.is_stranded();
-                relay.set_servers(known.collect());
+                for relay in [relay].into_iter().chain(&membership.applicant) {
+                    relay.set_servers(known.clone().collect());
+                }
                 if was_stranded {
                     local.resync();
                 }

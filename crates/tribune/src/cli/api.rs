@@ -12,7 +12,7 @@ use super::program_name;
 const HEADING: &str = "HTTP API options";
 
 // Paths are `OsString` because clap refuses an empty `PathBuf`, which scripts pass for "none".
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct AgentFlags {
     /// The agent, as host:port, https://host:port or unix:///path [CONSUL_HTTP_ADDR, or else
     /// 127.0.0.1:8500]
@@ -48,7 +48,7 @@ pub struct AgentFlags {
 }
 
 // For commands that the agent passes on to a server.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct ServerFlags {
     #[command(flatten)]
     agent: AgentFlags,

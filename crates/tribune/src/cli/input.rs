@@ -6,7 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use tribune_model::Secret;
+use tribune_model::{Opaque, Secret};
 
 /// The bytes that an operand stands for: `@FILE`, `-` for standard input, or else itself.
 pub fn read_data(operand: OsString) -> Result<Vec<u8>> {
@@ -40,4 +40,10 @@ pub fn read_secret(operand: impl Into<OsString>) -> Result<Secret> {
 /// The operand that stands for a file's contents. `-` is still standard input.
 pub fn file(path: &str) -> String {
     if path == "-" { path.into() } else { format!("@{path}") }
+}
+
+/// A file of HCL or JSON, or standard input for `-`.
+pub fn read_document(path: &str) -> Result<Opaque> {
+    let entries = tribune_hcl::parse(&read_text(file(path))?);
+    Ok(tribune_hcl::to_json(&entries.with_context(|| format!("Failed to decode {path}"))?))
 }

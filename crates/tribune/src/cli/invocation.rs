@@ -13,11 +13,10 @@ const UNKNOWN_COMMAND: u8 = 127;
 
 /// Consul's commands that tribune does not have, so that none is mistaken for a typo.
 const ABSENT: &[&str] = &[
-    "config",
-    "connect",
+    "connect expose",
+    "connect redirect-traffic",
     "debug",
     "exec",
-    "intention",
     "license",
     "namespace",
     "partition",

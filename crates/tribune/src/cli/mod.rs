@@ -4,9 +4,12 @@ mod acl;
 mod api;
 mod catalog;
 mod completion;
+mod config;
+mod connect;
 mod control;
 mod event;
 mod input;
+mod intention;
 mod invocation;
 mod join;
 mod keyring;
@@ -54,12 +57,21 @@ pub enum ClientCommand {
     /// Lists datacenters, nodes and services
     #[command(subcommand)]
     Catalog(catalog::Catalog),
+    /// Reads and writes the mesh's config entries
+    #[command(subcommand)]
+    Config(config::Config),
+    /// Runs the mesh's proxies, and manages its certificate authority
+    #[command(subcommand)]
+    Connect(Box<connect::Connect>),
     /// Fires an event across the datacenter
     Event(event::Event),
     /// Marks a failed member as having left
     ForceLeave(join::ForceLeave),
     /// Shows an agent's statistics
     Info(control::Info),
+    /// Says which services may connect to which
+    #[command(subcommand)]
+    Intention(intention::IntentionCommand),
     /// Makes an agent join the datacenter of other agents
     Join(join::Join),
     /// Prints a new key for encrypting gossip
@@ -114,6 +126,9 @@ impl ClientCommand {
         match self {
             Self::Acl(command) => command.run().await,
             Self::Catalog(command) => command.run().await,
+            Self::Config(command) => command.run().await,
+            Self::Connect(command) => command.run().await,
+            Self::Intention(command) => command.run().await,
             Self::Event(command) => command.run().await,
             Self::ForceLeave(command) => command.run().await,
             Self::Info(command) => command.run().await,

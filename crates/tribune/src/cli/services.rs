@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Subcommand};
 use tribune_config::Purpose;
-use tribune_model::{PlainKind, ServiceAddress, ServiceDefinition};
+use tribune_model::{ServiceAddress, ServiceDefinition, ServiceKind};
 
 use super::api::{ServerFlags, key_value, non_empty};
 use super::{Outcome, SUCCESS, output, print_findings};
@@ -66,8 +66,8 @@ struct ServiceFlags {
     #[arg(long, value_name = "TAG=ADDRESS", value_parser = tagged_address)]
     tagged_address: Vec<(String, ServiceAddress)>,
     /// The kind of mesh proxy or gateway that it is
-    #[arg(long, hide = true, value_parser = plain_kind)]
-    kind: Option<PlainKind>,
+    #[arg(long, hide = true)]
+    kind: Option<ServiceKind>,
 }
 
 impl Register {
@@ -118,10 +118,6 @@ fn tagged_address(text: &str) -> Result<(String, ServiceAddress), String> {
         _ => (address.as_str(), 0),
     };
     Ok((tag, ServiceAddress { address: host.trim_matches(['[', ']']).to_owned(), port }))
-}
-
-fn plain_kind(text: &str) -> Result<PlainKind, serde_json::Error> {
-    serde_json::from_value(text.into())
 }
 
 #[derive(Args)]

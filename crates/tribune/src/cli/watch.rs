@@ -60,7 +60,7 @@ struct TargetFlags {
     /// For keyprefix: the prefix
     #[arg(long)]
     prefix: Option<String>,
-    /// For service, and optionally checks: the service
+    /// For service and connect_leaf, and optionally checks: the service
     #[arg(long, value_name = "NAME")]
     service: Option<String>,
     /// For service: only instances with this tag; may be repeated
@@ -90,6 +90,10 @@ enum Kind {
     Service,
     Checks,
     Event,
+    #[value(name = "connect_roots")]
+    ConnectRoots,
+    #[value(name = "connect_leaf")]
+    ConnectLeaf,
 }
 
 impl Watch {
@@ -139,7 +143,8 @@ impl TargetFlags {
     fn plan(mut self, stale: bool) -> Result<WatchPlan> {
         let kind = self.kind.context("Watch type must be specified, with -type")?;
         let target = self.take_target(kind)?;
-        let takes_filter = !matches!(kind, Kind::Key | Kind::Keyprefix | Kind::Event);
+        let takes_filter =
+            matches!(kind, Kind::Services | Kind::Nodes | Kind::Service | Kind::Checks);
         let filter = self.filter.take_if(|_| takes_filter);
         let left_over = [
             ("key", self.key),
@@ -187,6 +192,8 @@ impl TargetFlags {
                 }
             },
             Kind::Event => WatchTarget::Event(take(&mut self.name)),
+            Kind::ConnectRoots => WatchTarget::Roots,
+            Kind::ConnectLeaf => WatchTarget::Leaf(required(&mut self.service, "service")?),
         })
     }
 }

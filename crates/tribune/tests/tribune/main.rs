@@ -6,6 +6,7 @@ mod cli;
 mod cluster;
 mod fixtures;
 mod http;
+mod mesh;
 mod snapshots;
 
 use tribune_testkit::{Agent, Setup};

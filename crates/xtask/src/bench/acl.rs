@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use tribune_testkit::{eventually, json};
 
-use super::load::Load;
+use super::load::{Load, Target};
 use super::machine::Cores;
 use super::report::Figure;
 use super::{data_dir, dataset, per_cpu_second, server};
@@ -47,7 +47,8 @@ pub fn health_reads(binary: &Path, cores: &Cores, load: &Load) -> Result<Figure>
         }
     };
     verify_guarded();
-    let figure = per_cpu_second(&agent, || load.http_reads(&agent, Some(secret), &health))?;
+    let figure =
+        per_cpu_second(&agent, || load.http_reads(&Target::of(&agent, Some(secret)), &health))?;
     verify_guarded();
     Ok(figure)
 }

@@ -1,6 +1,7 @@
 //! Drives wrk and dnsperf, and counts only right replies as work.
 
 use std::io::Write;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Command;
 use std::thread;
@@ -32,6 +33,21 @@ pub struct Work {
     /// Wrong replies, and requests that got none.
     wrong: u32,
     pub seconds: f64,
+    /// Only wrk gives it.
+    pub p99_microseconds: f64,
+}
+
+pub struct Target {
+    pub address: SocketAddr,
+    /// Sent with every request.
+    pub header: Option<String>,
+}
+
+impl Target {
+    pub fn of(agent: &Agent, token: Option<&str>) -> Self {
+        let header = token.map(|token| format!("X-Consul-Token: {token}"));
+        Self { address: agent.http_addr(), header }
+    }
 }
 
 impl Work {
@@ -50,22 +66,17 @@ impl Load {
     }
 
     /// Asks for each path in turn. A reply is right if it is one of the bodies, byte for byte.
-    pub fn http_reads(
-        &self,
-        agent: &Agent,
-        token: Option<&str>,
-        exchanges: &[Exchange],
-    ) -> Result<Work> {
+    pub fn http_reads(&self, target: &Target, exchanges: &[Exchange]) -> Result<Work> {
         let mut file = NamedTempFile::new()?;
         for (path, body) in exchanges {
             file.write_all(&[path.as_bytes(), b"\0", body, b"\0"].concat())?;
         }
-        self.wrk(agent, token, "reads", &file.path().to_string_lossy(), self.seconds)
+        self.wrk(target, "reads", &file.path().to_string_lossy(), self.seconds)
     }
 
     /// Writes new keys for `loads` times the usual length.
     pub fn writes(&self, agent: &Agent, loads: u32) -> Result<Work> {
-        self.wrk(agent, None, "writes", &VALUE_BYTES.to_string(), self.seconds * loads)
+        self.wrk(&Target::of(agent, None), "writes", &VALUE_BYTES.to_string(), self.seconds * loads)
     }
 
     /// Writes a second. Those acknowledged but missing after `kill -9` count as errors.
@@ -80,21 +91,14 @@ impl Load {
         Ok(work.per(work.seconds))
     }
 
-    fn wrk(
-        &self,
-        agent: &Agent,
-        token: Option<&str>,
-        mode: &str,
-        argument: &str,
-        seconds: u32,
-    ) -> Result<Work> {
+    fn wrk(&self, target: &Target, mode: &str, argument: &str, seconds: u32) -> Result<Work> {
         let output = stdout_of(
             Command::new(&self.wrk)
                 .args(["--threads=1", "--connections", CONCURRENCY, "--timeout=30s"])
-                .args(token.map(|token| format!("--header=X-Consul-Token: {token}")))
+                .args(target.header.iter().map(|header| format!("--header={header}")))
                 .args(["--duration", &seconds.to_string(), "--script"])
                 .arg(workspace::path("crates/xtask/src/bench/wrk.lua"))
-                .args([&format!("http://{}", agent.http_addr()), "--", mode, argument]),
+                .args([&format!("http://{}", target.address), "--", mode, argument]),
         )?;
         serde_json::from_str(output.lines().last().unwrap_or_default())
             .with_context(|| format!("wrk gave no counts:\n{output}"))
@@ -132,7 +136,12 @@ fn dnsperf_work(output: &str) -> Option<Work> {
     let count = |label| word_after(label)?.parse::<u32>().ok();
     let right = count(" NOERROR ").unwrap_or(0);
     let wrong = count("Queries sent:")?.checked_sub(right)?;
-    Some(Work { right, wrong, seconds: word_after("Run time (s):")?.parse().ok()? })
+    Some(Work {
+        right,
+        wrong,
+        seconds: word_after("Run time (s):")?.parse().ok()?,
+        p99_microseconds: 0.0,
+    })
 }
 
 #[cfg(test)]
@@ -148,6 +157,9 @@ mod tests {
 
   Response codes:       NOERROR 90 (91.84%), SERVFAIL 8 (8.16%)
   Run time (s):         1.500000";
-        assert_eq!(dnsperf_work(output), Some(Work { right: 90, wrong: 10, seconds: 1.5 }));
+        assert_eq!(
+            dnsperf_work(output),
+            Some(Work { right: 90, wrong: 10, seconds: 1.5, p99_microseconds: 0.0 })
+        );
     }
 }

@@ -1,5 +1,5 @@
 //! tribune and Consul under the same load: one on-disk server on one core, the load on another;
-//! and a cluster that loses its members.
+//! a cluster that loses its members; and the built-in sidecar beside Envoy.
 
 mod acl;
 mod cluster;
@@ -7,6 +7,7 @@ mod dataset;
 mod load;
 mod machine;
 mod report;
+mod sidecar;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -17,7 +18,7 @@ use clap::{Args, ValueEnum};
 use tempfile::TempDir;
 use tribune_testkit::{Agent, Setup, eventually};
 
-use self::load::{Load, Work};
+use self::load::{Load, Target, Work};
 use self::machine::Cores;
 use self::report::{Figure, Figures};
 use crate::tools;
@@ -43,6 +44,8 @@ enum Part {
     Consul,
     /// The figures of a single server
     Single,
+    /// The built-in sidecar, beside Envoy
+    Sidecar,
     /// The four that follow
     Cluster,
     /// The pause in writes when the leader is killed
@@ -83,8 +86,13 @@ pub fn run(options: &Options) -> Result<bool> {
         let (ours, theirs) = (tribune.map(measure).transpose()?, consul.map(measure).transpose()?);
         reports.push(report::compare_clusters(ours.as_ref(), theirs.as_ref()));
     }
+    let cores = Cores::divide()?;
+    if let Some(binary) = tribune.filter(|_| wanted(Part::Sidecar)) {
+        let measure = |envoy| sidecar::measure(binary, envoy, &cores, &load);
+        let envoy = tools::envoy()?;
+        reports.push(report::compare_sidecars(&measure(None)?, &measure(Some(&envoy))?));
+    }
     if wanted(Part::Single) {
-        let cores = Cores::divide()?;
         let measure = |binary| measure(binary, &cores, &load);
         let (ours, theirs) = (tribune.map(measure).transpose()?, consul.map(measure).transpose()?);
         reports.insert(0, report::compare(ours.as_ref(), theirs.as_ref()));
@@ -143,8 +151,9 @@ fn measure(binary: &Path, cores: &Cores, load: &Load) -> Result<Figures> {
     dataset::register(&agent);
     let (health, keys) = (dataset::verified_health(&agent), dataset::verified_keys(&agent));
     dataset::verify_dns(&agent);
-    let health_reads = per_cpu_second(&agent, || load.http_reads(&agent, None, &health))?;
-    let kv_reads = per_cpu_second(&agent, || load.http_reads(&agent, None, &keys))?;
+    let target = Target::of(&agent, None);
+    let health_reads = per_cpu_second(&agent, || load.http_reads(&target, &health))?;
+    let kv_reads = per_cpu_second(&agent, || load.http_reads(&target, &keys))?;
     let dns_a = per_cpu_second(&agent, || load.dns(&agent, "A"))?;
     let dns_srv = per_cpu_second(&agent, || load.dns(&agent, "SRV"))?;
     // Before the writes, of which the faster server stores more.

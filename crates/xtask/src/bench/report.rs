@@ -32,6 +32,15 @@ pub struct ClusterFigures {
     pub failed_requests: Option<Figure>,
 }
 
+pub struct SidecarFigures {
+    pub requests: Figure,
+    pub bulk: Figure,
+    pub connections: Figure,
+    pub p99: Figure,
+    pub idle_memory: Figure,
+    pub loaded_memory: Figure,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Better {
     More,
@@ -61,6 +70,15 @@ const CLUSTER_ROWS: [Row<ClusterFigures, Option<Figure>>; 4] = [
     ("Requests failed in a rolling restart", |f| f.failed_requests, Better::Zero, None),
 ];
 
+const SIDECAR_ROWS: [Row<SidecarFigures>; 6] = [
+    ("Small requests per CPU second", |f| f.requests, Better::More, Some(1.0)),
+    ("MiB per CPU second", |f| f.bulk, Better::More, Some(1.0)),
+    ("New connections per CPU second", |f| f.connections, Better::More, None),
+    ("p99 of small requests (µs)", |f| f.p99, Better::Less, Some(1.0)),
+    ("Resident memory of each, idle (MiB)", |f| f.idle_memory, Better::Less, Some(4.0)),
+    ("Resident memory of each, loaded (MiB)", |f| f.loaded_memory, Better::Less, Some(4.0)),
+];
+
 /// The share of its health reads that tribune must keep when ACLs are on.
 const ACL_TARGET_PERCENT: f64 = 80.0;
 
@@ -68,14 +86,18 @@ const ACL_TARGET_PERCENT: f64 = 80.0;
 pub type Report = (String, Vec<String>);
 
 pub fn compare(tribune: Option<&Figures>, consul: Option<&Figures>) -> Report {
-    tabulate(&ROWS, tribune, consul)
+    tabulate(&ROWS, tribune, ("Consul", consul))
+}
+
+pub fn compare_sidecars(built_in: &SidecarFigures, envoy: &SidecarFigures) -> Report {
+    tabulate(&SIDECAR_ROWS, Some(built_in), ("Envoy", Some(envoy)))
 }
 
 pub fn compare_clusters(
     tribune: Option<&ClusterFigures>,
     consul: Option<&ClusterFigures>,
 ) -> Report {
-    tabulate(&CLUSTER_ROWS, tribune, consul)
+    tabulate(&CLUSTER_ROWS, tribune, ("Consul", consul))
 }
 
 pub fn compare_acls(on: Figure, off: Figure) -> Report {
@@ -102,21 +124,21 @@ pub fn compare_acls(on: Figure, off: Figure) -> Report {
 fn tabulate<Of, Is: Into<Option<Figure>>>(
     rows: &[Row<Of, Is>],
     tribune: Option<&Of>,
-    consul: Option<&Of>,
+    (rival, of_rival): (&str, Option<&Of>),
 ) -> Report {
-    let mut table = "| | tribune | Consul | Times better | Target | Errors |\n".to_owned();
+    let mut table = format!("| | tribune | {rival} | Times better | Target | Errors |\n");
     table += "| --- | ---: | ---: | ---: | ---: | ---: |\n";
     let mut problems = Vec::new();
     for &(title, figure, better, target) in rows {
-        let [ours, theirs] = [tribune, consul].map(|figures| figure(figures?).into());
+        let [ours, theirs] = [tribune, of_rival].map(|figures| figure(figures?).into());
         if ours.or(theirs).is_none() {
             continue;
         }
         let is_count = better == Better::Zero;
-        for (server, figure) in [("tribune", ours), ("Consul", theirs)] {
+        for (server, figure) in [("tribune", ours), (rival, theirs)] {
             match figure {
                 // Consul's mishaps are its figure, and no fault of the run.
-                _ if is_count && server == "Consul" => {}
+                _ if is_count && server == rival => {}
                 Some(Figure { value: value @ 1.0.., .. }) if is_count => {
                     problems.push(format!("{title}: {value}, and the target is none"));
                 }

@@ -43,9 +43,10 @@ function setup(thread)
   worker = thread
 end
 
-function done(summary)
+function done(summary, latency)
   local errors = summary.errors
   local unanswered = errors.connect + errors.read + errors.write + errors.timeout
-  print(string.format('{"right": %d, "wrong": %d, "seconds": %f}',
-    worker:get("right"), worker:get("wrong") + unanswered, summary.duration / 1e6))
+  print(string.format('{"right": %d, "wrong": %d, "seconds": %f, "p99_microseconds": %d}',
+    worker:get("right"), worker:get("wrong") + unanswered, summary.duration / 1e6,
+    latency:percentile(99)))
 end

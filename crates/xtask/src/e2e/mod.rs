@@ -1,9 +1,11 @@
 //! The end-to-end suites, which e2e/README.md describes.
 
 mod backend;
+mod envoy;
 pub mod faults;
 mod go_client;
 mod haproxy;
+pub mod nomad;
 mod parity;
 mod prometheus;
 
@@ -20,7 +22,7 @@ use crate::workspace::{self, Profile};
 pub struct Options {
     /// Run only this suite
     suite: Option<Suite>,
-    /// Run only these parity topics or Go tests
+    /// Run only these parity topics, Go or Envoy tests, or Nomad set-ups
     names: Vec<String>,
     /// Test this binary instead of a fresh debug build
     #[arg(long, value_name = "PATH")]
@@ -37,6 +39,8 @@ enum Suite {
     GoClient,
     Prometheus,
     Haproxy,
+    Envoy,
+    Nomad,
     Faults,
 }
 
@@ -77,6 +81,8 @@ impl Suite {
             Self::GoClient => go_client::run(binary, names),
             Self::Prometheus => prometheus::run(binary),
             Self::Haproxy => haproxy::run(binary),
+            Self::Envoy => envoy::run(binary, names),
+            Self::Nomad => nomad::run(binary, names),
             Self::Faults => faults::run(binary, options.seed),
         }
     }
@@ -85,7 +91,11 @@ impl Suite {
 impl Tally {
     /// Runs a test written with the test kit, which fails by panicking.
     fn test(&mut self, name: &str, test: impl FnOnce()) {
-        if panic::catch_unwind(AssertUnwindSafe(test)).is_ok() {
+        self.record(name, panic::catch_unwind(AssertUnwindSafe(test)).is_ok());
+    }
+
+    fn record(&mut self, name: &str, passed: bool) {
+        if passed {
             println!("ok   {name}");
             self.passed += 1;
         } else {

@@ -23,7 +23,7 @@ const REVIEWS: &str = "/apis/authentication.k8s.io/v1/tokenreviews";
 static KEY: LazyLock<RsaKeyPair> = LazyLock::new(new_key);
 
 fn new_key() -> RsaKeyPair {
-    RsaKeyPair::generate(KeySize::Rsa2048).unwrap()
+    RsaKeyPair::generate(KeySize::Rsa2048).expect("a key")
 }
 
 fn base64(bytes: impl AsRef<[u8]>) -> String {
@@ -34,21 +34,22 @@ fn base64(bytes: impl AsRef<[u8]>) -> String {
 fn claims(more: Value) -> String {
     let now = Timestamp::now().as_second();
     let mut claims = json!({"aud": "consul.io", "iat": now, "nbf": now, "exp": now + 3600});
-    claims.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    claims.as_object_mut().expect("an object").extend(more.as_object().expect("an object").clone());
     base64(claims.to_string())
 }
 
 fn jwt(key: &RsaKeyPair, more: Value) -> String {
     let signed = format!("{}.{}", base64(r#"{"alg":"RS256","kid":"k1"}"#), claims(more));
     let mut signature = vec![0; key.public_modulus_len()];
-    key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), signed.as_bytes(), &mut signature).unwrap();
+    key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), signed.as_bytes(), &mut signature)
+        .expect("a signature");
     format!("{signed}.{}", base64(signature))
 }
 
 /// An agent with the method `ci`, which has a static key and no binding rule.
 fn with_static_key(flags: &str) -> (Agent, Http) {
     let (agent, root) = guarded(dev());
-    let der: PublicKeyX509Der = KEY.public_key().as_der().unwrap();
+    let der: PublicKeyX509Der = KEY.public_key().as_der().expect("a public key");
     let key = BASE64_STANDARD.encode(der.as_ref());
     let config = json!({
         "JWTValidationPubKeys": [format!("-----BEGIN PUBLIC KEY-----\n{key}\n-----END PUBLIC KEY-----\n")],

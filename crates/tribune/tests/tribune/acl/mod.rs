@@ -27,7 +27,7 @@ fn deny_by_default() -> String {
 
 /// The agent, which has no default token, and a client with the management token.
 #[track_caller]
-fn guarded(setup: Setup) -> (Agent, Http) {
+pub fn guarded(setup: Setup) -> (Agent, Http) {
     let mut agent = setup.hcl(deny_by_default()).spawn();
     agent.wait_until_listening();
     let root = agent.with_token(ROOT);
@@ -36,9 +36,9 @@ fn guarded(setup: Setup) -> (Agent, Http) {
 }
 
 /// A token with one policy of its own. It dereferences to a client that sends it.
-struct Holder {
+pub struct Holder {
     http: Http,
-    secret: String,
+    pub secret: String,
     accessor: String,
     policy: String,
     name: String,
@@ -46,7 +46,7 @@ struct Holder {
 
 impl Holder {
     #[track_caller]
-    fn new(root: &Http, name: &str, rules: &str) -> Self {
+    pub fn new(root: &Http, name: &str, rules: &str) -> Self {
         let policy = root.put("/v1/acl/policy", json!({"Name": name, "Rules": rules})).ok().json();
         let token = root.put("/v1/acl/token", json!({"Policies": [{"Name": name}]})).ok().json();
         let secret = text(&token["SecretID"]);
@@ -66,7 +66,7 @@ impl Holder {
     }
 
     #[track_caller]
-    fn revoke(&self, root: &Http) {
+    pub fn revoke(&self, root: &Http) {
         root.delete(&format!("/v1/acl/token/{}", self.accessor)).ok();
     }
 }
@@ -80,7 +80,7 @@ impl std::ops::Deref for Holder {
 }
 
 #[track_caller]
-fn lacks(response: Response, permission: &str) {
+pub fn lacks(response: Response, permission: &str) {
     response.has_status(403).mentions("Permission denied").mentions(permission);
 }
 

@@ -10,10 +10,11 @@ use crate::dev;
 use crate::fixtures::{add_check, add_service, create_session, text};
 
 /// What anyone may ask.
-const PUBLIC: [&str; 8] = [
+const PUBLIC: [&str; 9] = [
     "GET /",
     "GET /v1/acl/replication",
     "GET /v1/agent/connect/ca/roots",
+    "GET /v1/agent/connect/grpc",
     "GET /v1/agent/version",
     "GET /v1/catalog/datacenters",
     "GET /v1/connect/ca/roots",
@@ -93,6 +94,7 @@ struct World {
     victim: Holder,
     role: String,
     rule: String,
+    intention: String,
     /// Where the auth method's keys would be.
     issuer: Port,
 }
@@ -105,7 +107,7 @@ impl World {
         root.put(&format!("/v1/kv/{MARK}"), "").ok();
         add_service(
             &root,
-            json!({"Name": "web", "Tags": [MARK], "Check": {"TTL": "1h", "Status": "passing", "Notes": MARK}}),
+            json!({"Name": "web", "Tags": [MARK], "Connect": {"Native": true}, "Check": {"TTL": "1h", "Status": "passing", "Notes": MARK}}),
         );
         add_check(&root, json!({"Name": "disk", "TTL": "1h", "Status": "passing", "Notes": MARK}));
         root.put(
@@ -119,6 +121,14 @@ impl World {
         root.put("/v1/event/fire/deploy", MARK).ok();
         root.post("/v1/operator/keyring", json!({"Key": SPARE_KEY})).ok();
         let query = json!({"Name": "find-web", "Service": {"Service": "web", "Tags": [MARK]}});
+        root.put(
+            "/v1/config",
+            json!({"Kind": "service-defaults", "Name": "web", "Meta": {"a": MARK}}),
+        )
+        .ok();
+        let intention =
+            text(&root.post("/v1/connect/intentions", intention("api", MARK)).ok().json()["ID"]);
+        root.post("/v1/connect/intentions", self::intention("cache", MARK)).ok();
         let issuer = Port::reserve();
         root.put("/v1/acl/auth-method", method("issuer", MARK, &issuer)).ok();
         eventually(|| {
@@ -136,6 +146,7 @@ impl World {
             victim: Holder::new(&root, "victim", &format!("key {MARK:?} {{ policy = \"read\" }}")),
             role: create("/v1/acl/role", json!({"Name": "crew", "Description": MARK})),
             rule: create("/v1/acl/binding-rule", binding_rule(MARK)),
+            intention,
             issuer,
             agent,
             root,
@@ -181,7 +192,8 @@ impl World {
         let paths = "kv/?recurse catalog/nodes health/state/any catalog/services session/list query \
                      agent/services agent/checks event/list coordinate/node/far acl/tokens \
                      acl/policies acl/roles acl/auth-methods acl/binding-rules operator/keyring \
-                     operator/autopilot/configuration";
+                     operator/autopilot/configuration config/service-defaults connect/intentions \
+                     connect/ca/configuration";
         let read = |path| format!("{path} {}", self.root.get(&format!("/v1/{path}")).text());
         paths.split_whitespace().map(read).collect()
     }
@@ -202,6 +214,8 @@ impl World {
             ("agent/token/", "dns"),
             ("query/", &self.query),
             ("event/", "deploy"),
+            ("config/", "service-defaults/web"),
+            ("connect/intentions/", &self.intention),
             ("coordinate/", "far"),
             ("acl/token/", &self.victim.accessor),
             ("acl/policy/name/", "victim"),
@@ -231,6 +245,18 @@ impl World {
             // So that it ends if it is let in.
             (_, "agent/monitor") => with(&["loglevel=loud"]),
             (_, "operator/raft/peer") => with(&["address=127.0.0.1:1"]),
+            (_, "connect/intentions/match") => {
+                with(&["by=source&name=api", "by=destination&name=web"])
+            }
+            (_, "connect/intentions/check" | "connect/intentions/exact") => {
+                vec![(
+                    format!("{path}?source=cache&destination=web"),
+                    self.body(endpoint.method.as_str(), pattern),
+                )]
+            }
+            ("GET", "config/*") => {
+                vec![(path.clone(), Value::Null), (path.replace("/web", ""), Value::Null)]
+            }
             ("GET", _) => with(&[""]),
             (_, "txn") => sending(&[
                 json!([{"KV": {"Verb": "get", "Key": "plans"}}]),
@@ -262,7 +288,14 @@ impl World {
             ("POST", "operator/keyring") => json!({"Key": NEW_KEY}),
             ("PUT", "operator/keyring") => json!({"Key": SPARE_KEY}),
             ("DELETE", "operator/keyring") => json!({"Key": GOSSIP_KEY}),
-            ("DELETE", _) => Value::Null,
+            ("GET" | "DELETE", _) => Value::Null,
+            (_, "config") => json!({"Kind": "service-defaults", "Name": "web"}),
+            (_, "connect/intentions") => intention("forged", ""),
+            (_, "connect/intentions/*" | "connect/intentions/exact") => intention("api", "forged"),
+            (_, "connect/ca/configuration") => json!({"Provider": "consul", "Config": {}}),
+            (_, "agent/connect/authorize") => {
+                json!({"Target": "web", "ClientCertURI": "spiffe://a.consul/ns/default/dc/dc1/svc/api"})
+            }
             (_, "kv/*" | "event/fire/*") => json!("forged"),
             (_, "catalog/deregister") => json!({"Node": "far"}),
             (_, "agent/check/update/*") => json!({"Status": "warning"}),
@@ -336,6 +369,10 @@ fn coordinate(node: &str, offset: f64) -> Value {
 fn method(name: &str, description: &str, issuer: &Port) -> Value {
     let config = json!({"JWKSURL": format!("http://{}/keys", issuer.addr())});
     json!({"Name": name, "Type": "jwt", "Description": description, "Config": config})
+}
+
+fn intention(source: &str, description: &str) -> Value {
+    json!({"SourceName": source, "DestinationName": "web", "Action": "allow", "Description": description})
 }
 
 fn binding_rule(description: &str) -> Value {

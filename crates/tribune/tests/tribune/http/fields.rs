@@ -13,7 +13,7 @@ fn the_catalog_records_connect_native_and_refuses_a_sidecar() {
     };
     register("native", json!({"Native": true, "SidecarService": null})).ok();
     register("plain", Value::Null).ok();
-    register("proxied", json!({"SidecarService": {}})).has_status(400).mentions("service mesh");
+    register("proxied", json!({"SidecarService": {}})).has_status(400).mentions("only an agent");
 
     let all = agent.get("/v1/catalog/service/web").ok().json();
     assert_eq!(all[0]["ServiceConnect"], json!({"Native": true}));

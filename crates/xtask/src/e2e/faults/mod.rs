@@ -24,7 +24,7 @@ use self::cluster::Cluster;
 use self::fault::Fault;
 use self::workers::Records;
 use super::Tally;
-use crate::workspace;
+use crate::{isolation, workspace};
 
 /// Every fault is injected once, and this many of them a second time.
 const REPEATS: usize = 3;
@@ -46,8 +46,7 @@ pub(super) fn run(binary: &Path, seed: Option<u64>) -> Result<Tally> {
         fs::remove_dir_all(&directory)?;
     }
     fs::create_dir_all(&directory)?;
-    let status = network::isolated(&std::env::current_exe()?)?
-        .arg("faults-isolated")
+    let status = isolation::command("faults-isolated")?
         .arg(binary)
         .arg(seed.to_string())
         .arg(&directory)

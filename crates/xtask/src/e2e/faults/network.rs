@@ -1,18 +1,14 @@
 //! A network namespace for each agent, all on one bridge that leads nowhere else.
-//!
-//! The suite runs in network, mount and PID namespaces of its own, so the kernel removes every
-//! link and ends every agent when it exits, however that happens.
 
 use std::fmt;
-use std::fs;
 use std::net::Ipv4Addr;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::process::{self, Command};
+use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::api::Api;
+use crate::isolation::{self, ip};
 use crate::tools::{self, stdout_of};
 
 /// The workers' address, on the bridge itself. No partition cuts them off from their agent.
@@ -63,34 +59,13 @@ impl fmt::Display for Host {
     }
 }
 
-/// A command that runs `program` where it can call [`Network::build`].
-pub fn isolated(program: &Path) -> Result<Command> {
-    // Now, while the package mirror is still in reach.
-    for (tool, package) in [("ip", "iproute2"), ("nsenter", "util-linux"), ("mount", "mount")] {
-        tools::debian(tool, package)?;
-    }
-    let is_root = fs::metadata("/proc/self")?.uid() == 0;
-    let mut command = Command::new(tools::debian("unshare", "util-linux")?);
-    command
-        .args((!is_root).then_some("--map-root-user"))
-        .args(["--net", "--mount", "--pid", "--fork", "--kill-child"])
-        .arg(program);
-    Ok(command)
-}
-
 pub struct Network {
     cuts: Vec<(Host, Host)>,
 }
 
 impl Network {
     pub fn build() -> Result<Self> {
-        ensure!(
-            process::id() == 1,
-            "this would change the machine's own network: run `e2e faults`"
-        );
-        // `ip netns` keeps its names under /run.
-        let mount = tools::debian("mount", "mount")?;
-        stdout_of(Command::new(mount).args(["-t", "tmpfs", "tmpfs", "/run"]))?;
+        isolation::enter()?;
         ip("link add name hub up type bridge")?;
         ip(&format!("address add {BRIDGE} dev hub"))?;
         for host in Host::all() {
@@ -122,8 +97,4 @@ impl Network {
         let mut cuts = self.cuts.drain(..);
         cuts.try_for_each(|(from, to)| from.ip(&format!("neigh del {} dev eth0", to.address())))
     }
-}
-
-fn ip(arguments: &str) -> Result<()> {
-    stdout_of(Command::new(tools::debian("ip", "iproute2")?).args(arguments.split(' '))).map(drop)
 }

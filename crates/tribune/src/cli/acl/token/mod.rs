@@ -26,7 +26,7 @@ pub enum Command {
         common: Common,
     },
     /// Makes a token
-    Create(write::Create),
+    Create(Box<write::Create>),
     /// Removes a token
     Delete(Delete<Accessor>),
     /// Lists tokens

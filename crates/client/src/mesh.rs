@@ -1,0 +1,139 @@
+//! What a sidecar follows: its registration, its certificates, its intentions and its upstreams.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::json;
+use tribune_model::{CaRoots, Index, Instance, Intention, Leaf, MeshDefaults, Service};
+
+use crate::{Block, Client, Error, Indexed, Request};
+
+/// Short, since an agent that has vanished is not missed until it is over.
+const WAIT: Duration = Duration::from_secs(60);
+
+/// The answer that a read should wait to have changed. The default does not wait.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Since {
+    index: Index,
+    hash: Option<String>,
+}
+
+impl<T> Indexed<T> {
+    pub fn since(&self) -> Since {
+        Since { index: self.index, hash: self.hash.clone() }
+    }
+}
+
+/// What a prepared query found.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct QueryInstances {
+    pub service: String,
+    pub nodes: Vec<Instance>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct ServiceList {
+    services: Vec<Service>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Verdict {
+    authorized: bool,
+}
+
+impl Client {
+    /// The IDs of the agent's proxies that stand in front of the service with this ID.
+    pub async fn sidecar_ids(&self, service_id: &str) -> Result<Vec<String>, Error> {
+        let services: BTreeMap<String, Service> = self.get("agent/services").json().await?;
+        let own = services.values().find(|it| it.id.eq_ignore_ascii_case(service_id));
+        let is_sidecar = |service: &&Service| {
+            service.proxy.as_ref().is_some_and(|proxy| {
+                proxy.destination_service_id.eq_ignore_ascii_case(service_id)
+                    && own.is_none_or(|own| proxy.stands_for(own))
+            })
+        };
+        Ok(services.values().filter(is_sidecar).map(|service| service.id.clone()).collect())
+    }
+
+    /// One of the agent's services, with its central defaults.
+    pub async fn follow_service(&self, id: &str, since: &Since) -> Result<Indexed<Service>, Error> {
+        self.after(format!("agent/service/{id}"), since).indexed().await
+    }
+
+    /// One of any node's services, with its central defaults.
+    pub async fn follow_node_service(
+        &self,
+        node: &str,
+        id: &str,
+        since: &Since,
+    ) -> Result<Indexed<Option<Service>>, Error> {
+        let list: Indexed<Option<ServiceList>> = self
+            .after(format!("catalog/node-services/{node}"), since)
+            .flag("merge-central-config", true)
+            .param("filter", format!("ID == {}", json!(id)))
+            .indexed()
+            .await?;
+        Ok(list.map(|list| list?.services.pop()))
+    }
+
+    pub async fn follow_roots(&self, since: &Since) -> Result<Indexed<CaRoots>, Error> {
+        self.after("agent/connect/ca/roots".into(), since).indexed().await
+    }
+
+    pub async fn follow_leaf(&self, service: &str, since: &Since) -> Result<Indexed<Leaf>, Error> {
+        self.after(format!("agent/connect/ca/leaf/{service}"), since).indexed().await
+    }
+
+    pub async fn follow_mesh(&self, since: &Since) -> Result<Indexed<MeshDefaults>, Error> {
+        let entries: Indexed<Vec<_>> = self.after("config/mesh".into(), since).indexed().await?;
+        Ok(entries.map(|mut entries| entries.pop().unwrap_or_default()))
+    }
+
+    /// Those that apply to connections to `destination`.
+    pub async fn follow_intentions(
+        &self,
+        destination: &str,
+        since: &Since,
+    ) -> Result<Indexed<Vec<Intention>>, Error> {
+        let request = self.after("connect/intentions/match".into(), since);
+        let request = request.param("by", "destination").param("name", destination);
+        let matches: Indexed<BTreeMap<String, Vec<Intention>>> = request.indexed().await?;
+        Ok(matches.map(|matches| matches.into_values().flatten().collect()))
+    }
+
+    /// The proxies and native instances through which the mesh reaches `service`.
+    pub async fn follow_mesh_instances(
+        &self,
+        service: &str,
+        since: &Since,
+    ) -> Result<Indexed<Vec<Instance>>, Error> {
+        self.after(format!("health/connect/{service}"), since).indexed().await
+    }
+
+    /// As [`Self::follow_mesh_instances`], for a prepared query, which cannot be waited on.
+    pub async fn query_mesh_instances(&self, query: &str) -> Result<QueryInstances, Error> {
+        self.get(format!("query/{query}/execute")).param("connect", true).json().await
+    }
+
+    /// Whether the holder of a SPIFFE ID may connect to `target`.
+    pub async fn authorize_connection(&self, uri: &str, target: &str) -> Result<bool, Error> {
+        let body = json!({"Target": target, "ClientCertURI": uri}).to_string();
+        let verdict: Verdict = self.post("agent/connect/authorize").body(body).json().await?;
+        Ok(verdict.authorized)
+    }
+
+    pub async fn pass_check(&self, id: &str) -> Result<(), Error> {
+        self.put(format!("agent/check/pass/{id}")).send().await
+    }
+
+    fn after(&self, path: String, since: &Since) -> Request<'_> {
+        match &since.hash {
+            Some(hash) => self.get(path).param("hash", hash).wait(WAIT),
+            None => self.get(path).block(Block { index: since.index, wait: WAIT }),
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! The service mesh's endpoints.
+
+pub mod ca;
+pub mod defaults;
+pub mod entries;
+pub mod intentions;

@@ -1,0 +1,108 @@
+//! Connections from the application to one of its upstreams.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use metrics::Counter;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::timeout;
+use tribune_client::Client;
+use tribune_mesh::{Endpoint, Target};
+use tribune_model::ServiceName;
+
+use crate::balance::Balancer;
+use crate::facts::Current;
+use crate::follow::Followed;
+use crate::meter::{Failure, Meter, Reason};
+use crate::questions::{Destination, InstancesOf};
+use crate::wire::{Secured, Socket, relay};
+
+/// How many endpoints one connection tries.
+const MAX_ATTEMPTS: usize = 5;
+
+pub struct Upstream {
+    pub target: Target,
+    current: watch::Receiver<Arc<Current>>,
+    destination: Followed<Destination>,
+    balancer: Mutex<Balancer>,
+    meter: Meter,
+    failed_attempts: Counter,
+}
+
+impl Upstream {
+    pub fn follow(client: &Client, target: Target, current: watch::Receiver<Arc<Current>>) -> Self {
+        let labels = [("upstream", target.to_string())];
+        let endpoints = metrics::gauge!("proxy.upstream.endpoints", &labels);
+        let question = InstancesOf(target.clone(), endpoints);
+        Self {
+            destination: Followed::start(client, question, Arc::default()),
+            balancer: Mutex::default(),
+            meter: Meter::upstream(&target),
+            failed_attempts: metrics::counter!("proxy.upstream.failed_attempts", &labels),
+            target,
+            current,
+        }
+    }
+
+    pub async fn serve(self: Arc<Self>, application: Socket) {
+        if let Err(failure) = self.carry(application).await {
+            self.meter.report(&failure, None);
+        }
+    }
+
+    async fn carry(&self, application: Socket) -> Result<(), Failure> {
+        let (limit, patience) = self.settings()?;
+        let _open = self.meter.open(limit)?;
+        // Boxed, so that an open connection does not keep the room that this needs.
+        let peer = Box::pin(self.reach(patience)).await?;
+        relay(application, peer, None, &self.meter.bytes).await
+    }
+
+    /// The most connections, and how long each attempt at one may take.
+    fn settings(&self) -> Result<(Option<u32>, Duration), Failure> {
+        let current = self.current.borrow();
+        let outbound = current.plan.outbound.iter().find(|it| it.target == self.target);
+        let outbound = outbound.ok_or_else(|| Reason::NoEndpoint.because("it has been removed"))?;
+        Ok((outbound.limits.max_connections.filter(|limit| *limit > 0), outbound.connect_timeout))
+    }
+
+    /// Nothing has been read from the application yet, so trying again repeats nothing.
+    async fn reach(&self, patience: Duration) -> Result<Secured, Failure> {
+        let destination = timeout(patience, self.destination.settled()).await.ok().flatten();
+        let Some(destination) = destination else {
+            return Err(Reason::Uninformed.because("the agent has not given its instances"));
+        };
+        let (mut tried, mut failure) = (Vec::new(), None);
+        while let Some(endpoint) = self.choose(&destination, &tried) {
+            let attempt = timeout(patience, self.attempt(endpoint, &destination.service)).await;
+            let error = match attempt.unwrap_or_else(|late| Err(late.into())) {
+                Ok(peer) => return Ok(peer),
+                Err(error) => format!("{}:{}: {error}", endpoint.host, endpoint.port),
+            };
+            tracing::debug!(upstream = %self.target, %error, "An endpoint failed");
+            self.failed_attempts.increment(1);
+            self.balancer.lock().avoid(endpoint, Instant::now());
+            tried.push(endpoint);
+            failure = Some(Reason::Connect.because(error));
+        }
+        Err(failure.unwrap_or_else(|| {
+            Reason::NoEndpoint
+                .because("it has no healthy instance in the mesh that the token can read")
+        }))
+    }
+
+    fn choose<'a>(&self, from: &'a Destination, tried: &[&Endpoint]) -> Option<&'a Endpoint> {
+        let untried = from.endpoints.iter().filter(|endpoint| !tried.contains(endpoint));
+        let choose = || self.balancer.lock().choose(untried, Instant::now(), rand::random());
+        (tried.len() < MAX_ATTEMPTS).then(choose).flatten()
+    }
+
+    async fn attempt(&self, endpoint: &Endpoint, service: &ServiceName) -> io::Result<Secured> {
+        let socket = Socket::connect_to_host(&endpoint.host, endpoint.port).await?;
+        let current = self.current.borrow().clone();
+        let server_name = self.target.server_name(&current.plan.realm);
+        Secured::handshake(socket, current.credentials.connect(service, server_name)?).await
+    }
+}

@@ -1,0 +1,172 @@
+//! Keeps listeners and upstreams in line with the facts, from the start to the end of a drain.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::sleep;
+use tokio_util::task::TaskTracker;
+use tribune_client::Client;
+use tribune_mesh::Target;
+use tribune_model::LocalAddress;
+
+use crate::facts::{Current, Facts};
+use crate::inbound::Gate;
+use crate::listeners::{Listeners, Role};
+use crate::outbound::Upstream;
+use crate::scrape::{self, Scrapes};
+use crate::{Error, Options, caveats};
+
+/// How soon an address that was in use is tried again.
+const BIND_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Its connections are tasks of the runtime, whose end resets those that are left.
+pub struct Sidecar {
+    client: Client,
+    facts: Facts,
+    current: watch::Sender<Arc<Current>>,
+    /// `None` once it drains.
+    gate: Option<Arc<Gate>>,
+    upstreams: BTreeMap<Target, Arc<Upstream>>,
+    metrics_address: Option<SocketAddr>,
+    scrapes: Arc<Scrapes>,
+    listeners: Listeners,
+    is_fully_bound: bool,
+    connections: TaskTracker,
+    /// What has been logged, and still holds.
+    warnings: BTreeSet<String>,
+}
+
+impl Sidecar {
+    /// Returns once it listens, which is not before it has its certificate and intentions. It waits
+    /// for an agent that is away, but not for one that refuses.
+    pub async fn start(client: Client, options: Options) -> Result<Self, Error> {
+        let mut facts = Facts::follow(client.clone(), options.registration);
+        let current = loop {
+            facts.changed().await;
+            facts.refusal().map_or(Ok(()), Err)?;
+            facts.adopt_registration()?;
+            if let Some(current) = facts.assemble()? {
+                break watch::Sender::new(Arc::new(current));
+            }
+        };
+        let connections = TaskTracker::new();
+        let mut sidecar = Self {
+            gate: Some(Arc::new(Gate::new(current.subscribe()))),
+            upstreams: BTreeMap::new(),
+            metrics_address: options.metrics_address,
+            scrapes: Arc::new(Scrapes::new(options.metrics)),
+            listeners: Listeners::new(connections.clone()),
+            is_fully_bound: false,
+            warnings: BTreeSet::new(),
+            client,
+            facts,
+            current,
+            connections,
+        };
+        sidecar.listen().await.into_iter().try_for_each(Err)?;
+        sidecar.warn(Vec::new());
+        let service = sidecar.current.borrow().plan.service.clone();
+        tracing::info!(%service, "Proxy loaded config and ready to serve");
+        Ok(sidecar)
+    }
+
+    /// Follows changes until `stop` resolves.
+    pub async fn serve_until<T>(&mut self, stop: impl Future<Output = T>) -> T {
+        let mut stop = pin!(stop);
+        loop {
+            tokio::select! {
+                outcome = &mut stop => return outcome,
+                () = self.facts.changed() => {}
+                () = sleep(BIND_INTERVAL), if !self.is_fully_bound => {}
+            }
+            self.refresh().await;
+        }
+    }
+
+    /// Takes no more inbound connections, and returns once none is open in either direction, or
+    /// `deadline` resolves. Upstreams go on listening, since the application may need them to finish.
+    pub async fn drain(mut self, deadline: impl Future<Output = ()>) {
+        self.gate = None;
+        self.refresh().await;
+        let connections = self.connections.clone();
+        connections.close();
+        tracing::info!(connections = connections.len(), "Draining");
+        self.serve_until(async {
+            tokio::select! {
+                () = connections.wait() => {}
+                () = deadline => {
+                    tracing::warn!(connections = connections.len(), "Resetting what is still open");
+                }
+            }
+        })
+        .await;
+        self.listeners.replace(BTreeMap::new()).await;
+    }
+
+    async fn refresh(&mut self) {
+        let mut problems = Vec::new();
+        if let Err(error) = self.facts.adopt_registration() {
+            problems.push(format!("Keeping the earlier registration: {error}"));
+        }
+        let assembled = self.facts.assemble().unwrap_or_else(|error| {
+            problems.push(format!("Refusing inbound connections: {error}"));
+            None
+        });
+        self.current.send_modify(|current| match assembled {
+            Some(assembled) => *current = Arc::new(assembled),
+            None => Arc::make_mut(current).knows_intentions = false,
+        });
+        problems.extend(self.listen().await.iter().map(|error| format!("Trying again: {error}")));
+        self.warn(problems);
+    }
+
+    /// Returns why any address could not be listened on.
+    async fn listen(&mut self) -> Vec<Error> {
+        let current = self.current.borrow().clone();
+        let (mut roles, mut errors) = (BTreeMap::new(), Vec::new());
+        for (address, role) in self.roles(&current) {
+            match roles.get(&address) {
+                Some(first) => errors.push(Error(format!(
+                    "{address} is both for {first} and for {role}: give each its own"
+                ))),
+                None => drop(roles.insert(address, role)),
+            }
+        }
+        let unbound = self.listeners.replace(roles).await;
+        self.is_fully_bound = unbound.is_empty();
+        [errors, unbound].concat()
+    }
+
+    fn roles(&mut self, current: &Current) -> Vec<(LocalAddress, Role)> {
+        let (plan, mut roles) = (&current.plan, Vec::new());
+        if let Some(gate) = self.gate.clone().filter(|_| plan.inbound.bind.port() != 0) {
+            roles.push((LocalAddress::Tcp(plan.inbound.bind), Role::Inbound(gate)));
+        }
+        let mut earlier = std::mem::take(&mut self.upstreams);
+        for outbound in &plan.outbound {
+            let target = outbound.target.clone();
+            let upstream = earlier.remove(&target).unwrap_or_else(|| {
+                Arc::new(Upstream::follow(&self.client, target.clone(), self.current.subscribe()))
+            });
+            roles.push((outbound.bind.clone(), Role::Outbound(upstream.clone())));
+            self.upstreams.insert(target, upstream);
+        }
+        let registered = || scrape::registered_address(&current.registration)?.ok();
+        if let Some(address) = self.metrics_address.or_else(registered) {
+            roles.push((LocalAddress::Tcp(address), Role::Metrics(self.scrapes.clone())));
+        }
+        roles
+    }
+
+    fn warn(&mut self, problems: Vec<String>) {
+        let current = self.current.borrow().clone();
+        let caveats = caveats::of(&current.plan, &current.registration);
+        let warnings: BTreeSet<_> = caveats.into_iter().chain(problems).collect();
+        warnings.difference(&self.warnings).for_each(|warning| tracing::warn!("{warning}"));
+        self.warnings = warnings;
+    }
+}

@@ -1,0 +1,121 @@
+//! Reading config entries and intentions.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tribune_model::{
+    Access, Answer, ConfigEntry, EntryKind, Error, GLOBAL, Intention, IntentionKey, Intentions,
+    MESH, MeshQuery, Resource, Result, Service, ServiceName, WILDCARD, compile_filter,
+};
+
+use super::needs::guard;
+use crate::read::Reader;
+use crate::{Authority, Topic};
+
+const INTENTIONS: EntryKind = EntryKind::ServiceIntentions;
+
+impl<'a> Reader<'a> {
+    pub(crate) fn mesh(&mut self, query: &MeshQuery) -> Result<Answer> {
+        let entries = &self.state.entries;
+        Ok(match query {
+            MeshQuery::Entry(kind, name) => {
+                Answer::ConfigEntries(self.entry(*kind, name).into_iter().collect())
+            }
+            MeshQuery::Entries { kind, filter } => {
+                let filter = compile_filter::<ConfigEntry>(filter)?;
+                self.rests_on([Topic::Entries(*kind)]);
+                let seen = entries.of_kind(*kind).filter(|it| self.sees_entry(*kind, &it.name));
+                Answer::ConfigEntries(seen.filter(|it| filter.matches(it)).cloned().collect())
+            }
+            MeshQuery::Defaults(services) => Answer::ConfigEntries(self.defaults(services)),
+            MeshQuery::Intentions { filter } => {
+                let filter = compile_filter::<Intention>(filter)?;
+                self.rests_on([Topic::Entries(INTENTIONS)]);
+                let all = entries.of_kind(INTENTIONS).flat_map(|entry| entry.intentions());
+                let rows = all.filter(|it| self.sees_intention(it) && filter.matches(it)).collect();
+                Answer::Intentions(self.intentions(rows))
+            }
+            MeshQuery::Intention(key) => Answer::Intentions(self.intention(key)?),
+            MeshQuery::Inbound(names) => Answer::Intentions(self.inbound(names)),
+            MeshQuery::Outbound(names) => {
+                self.rests_on([Topic::Entries(INTENTIONS)]);
+                let sources = with_wildcard(names).into_iter();
+                let rows = sources.flat_map(|source| entries.intentions_from(source)).collect();
+                Answer::Intentions(self.intentions(rows))
+            }
+            MeshQuery::Allowed { source, destination } => {
+                Answer::Allowed(self.inbound(&[destination.clone()].into()).allows(source.as_str()))
+            }
+            MeshQuery::CaConfig => Answer::CaConfig(self.authority()?.config.clone()),
+        })
+    }
+
+    pub(crate) fn authority(&mut self) -> Result<&'a Authority> {
+        self.rests_on([Topic::Authority]);
+        self.state.authority()
+    }
+
+    /// The service as it runs, if it is a proxy.
+    pub(crate) fn with_defaults(&mut self, service: Arc<Service>) -> Arc<Service> {
+        let Some(proxy) = &service.proxy else { return service };
+        let proxy = Some(Box::new(proxy.with_defaults(&self.defaults(&proxy.services()))));
+        Arc::new(Service { proxy, ..Service::clone(&service) })
+    }
+
+    fn entry(&mut self, kind: EntryKind, name: &ServiceName) -> Option<Arc<ConfigEntry>> {
+        self.rests_on([Topic::Entry(kind, name.clone())]);
+        self.state.entries.get(kind, name).cloned()
+    }
+
+    fn sees_entry(&self, kind: EntryKind, name: &str) -> bool {
+        guard(kind).is_none_or(|resource| self.sees(resource, name))
+    }
+
+    fn sees_intention(&self, intention: &Intention) -> bool {
+        self.allows(Resource::Intention, Access::Read, &intention.source_name)
+            && intention.source_name != WILDCARD
+            || self.sees(Resource::Intention, &intention.destination_name)
+    }
+
+    fn defaults(&mut self, services: &BTreeSet<ServiceName>) -> Vec<Arc<ConfigEntry>> {
+        let shared = [(EntryKind::ProxyDefaults, GLOBAL), (EntryKind::Mesh, MESH)];
+        let shared = shared.map(|(kind, name)| (kind, ServiceName::new(name)));
+        let own = services.iter().map(|name| (EntryKind::ServiceDefaults, name.clone()));
+        let mut wanted: Vec<_> = shared.into_iter().chain(own).collect();
+        wanted.retain(|(kind, name)| self.sees_entry(*kind, name.as_str()));
+        wanted.iter().filter_map(|(kind, name)| self.entry(*kind, name)).collect()
+    }
+
+    fn intention(&mut self, key: &IntentionKey) -> Result<Intentions> {
+        self.rests_on([match key {
+            IntentionKey::Id(_) => Topic::Entries(INTENTIONS),
+            IntentionKey::Names { destination, .. } => {
+                Topic::Entry(INTENTIONS, destination.clone())
+            }
+        }]);
+        let found = self.state.entries.intention(key);
+        if found.as_ref().is_some_and(|intention| !self.sees_intention(intention)) {
+            return Err(Error::Forbidden(
+                "Permission denied: the token lacks permission 'intention:read' on the \
+                 intention's source and on its destination"
+                    .into(),
+            ));
+        }
+        Ok(self.intentions(found.into_iter().collect()))
+    }
+
+    fn inbound(&mut self, names: &BTreeSet<ServiceName>) -> Intentions {
+        let (entries, destinations) = (&self.state.entries, with_wildcard(names));
+        self.rests_on(destinations.iter().map(|name| Topic::Entry(INTENTIONS, name.clone())));
+        self.intentions(destinations.iter().flat_map(|name| entries.intentions_to(name)).collect())
+    }
+
+    fn intentions(&mut self, rows: Vec<Intention>) -> Intentions {
+        self.rests_on([Topic::DefaultIntention]);
+        Intentions::new(rows, self.state.allows_others)
+    }
+}
+
+fn with_wildcard(names: &BTreeSet<ServiceName>) -> BTreeSet<ServiceName> {
+    names.iter().cloned().chain([ServiceName::new(WILDCARD)]).collect()
+}

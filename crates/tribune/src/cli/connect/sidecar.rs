@@ -1,0 +1,54 @@
+//! Which registered proxy a command is to be.
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use tribune_client::Client;
+
+use crate::cli::api::non_empty;
+
+#[derive(Args)]
+pub struct SidecarFlags {
+    /// The ID of the service whose sidecar this is
+    #[arg(long, value_name = "ID", env = "CONNECT_SIDECAR_FOR")]
+    sidecar_for: Option<String>,
+    /// The ID of the proxy's own registration
+    #[arg(long, value_name = "ID", env = "CONNECT_PROXY_ID")]
+    proxy_id: Option<String>,
+    /// With -proxy-id: the node in the catalog that has it, for a proxy without an agent
+    #[arg(long, value_name = "NAME")]
+    node_name: Option<String>,
+}
+
+pub struct Registered {
+    pub id: String,
+    pub node: Option<String>,
+}
+
+impl SidecarFlags {
+    /// `None` if the flags name no proxy.
+    pub async fn find(self, client: &Client) -> Result<Option<Registered>> {
+        let [service, id, node] = [self.sidecar_for, self.proxy_id, self.node_name].map(non_empty);
+        ensure!(node.is_none() || id.is_some(), "-node-name needs -proxy-id");
+        ensure!(service.is_none() || id.is_none(), "Give only one of -sidecar-for and -proxy-id");
+        let id = match service {
+            Some(service) => Some(sidecar_of(client, &service).await?),
+            None => id,
+        };
+        Ok(id.map(|id| Registered { id, node }))
+    }
+}
+
+async fn sidecar_of(client: &Client, service: &str) -> Result<String> {
+    let mut ids = client.sidecar_ids(service).await.context("Error looking up the sidecar")?;
+    ensure!(
+        ids.len() < 2,
+        "More than one sidecar proxy registered for {service}: name one of {} with -proxy-id",
+        ids.join(", ")
+    );
+    ids.pop().with_context(|| {
+        format!(
+            "No sidecar proxy registered for {service}: give the ID of a service that has \
+             `connect {{ sidecar_service {{}} }}`, and a token that can read it"
+        )
+    })
+}

@@ -1,0 +1,53 @@
+//! Configures Envoy over delta xDS.
+//!
+//! A connection from `listen` carries streams to the `service`, each of which is one proxy's
+//! `session`. Its `follower` keeps `feeds` from the seam running. What they bring goes into its
+//! `inputs`, which become `resources`, and `delta` decides which of those Envoy is sent, and when.
+
+pub mod bootstrap;
+mod delta;
+mod feeds;
+mod follower;
+mod inputs;
+mod listen;
+mod resources;
+mod service;
+mod session;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+use tribune_model::MeshSettings;
+use tribune_seam::{Cluster, Guard, Leaves, Local};
+
+pub use listen::Listener;
+
+/// How many proxies one agent serves at once.
+const MAX_STREAMS: usize = 16_384;
+
+/// What proxies are configured from.
+pub struct Backend {
+    pub cluster: Arc<dyn Cluster>,
+    pub guard: Arc<dyn Guard>,
+    pub local: Arc<dyn Local>,
+    pub leaves: Arc<dyn Leaves>,
+    pub datacenter: String,
+    pub node_name: String,
+    /// Where the agent's health checks come from, besides loopback.
+    pub own_addresses: Vec<IpAddr>,
+    pub settings: MeshSettings,
+}
+
+/// The xDS server. Clones share their limits, so one can serve each listener.
+#[derive(Clone)]
+pub struct Xds {
+    backend: Arc<Backend>,
+    seats: Arc<Semaphore>,
+}
+
+impl Xds {
+    pub fn new(backend: Backend) -> Self {
+        Self { backend: Arc::new(backend), seats: Arc::new(Semaphore::new(MAX_STREAMS)) }
+    }
+}

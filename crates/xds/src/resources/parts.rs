@@ -1,0 +1,68 @@
+//! Small values, as Envoy's API spells them.
+
+use envoy_types::pb::envoy::config::core::v3::config_source::ConfigSourceSpecifier;
+use envoy_types::pb::envoy::config::core::v3::socket_address::PortSpecifier;
+use envoy_types::pb::envoy::config::core::v3::{
+    Address, AggregatedConfigSource, ApiVersion, ConfigSource, Pipe, SocketAddress, address,
+};
+use envoy_types::pb::envoy::config::listener::v3::{Filter, filter};
+use envoy_types::pb::envoy::r#type::matcher::v3::StringMatcher;
+use envoy_types::pb::envoy::r#type::matcher::v3::string_matcher::MatchPattern;
+use envoy_types::pb::google::protobuf::{BoolValue, Duration, UInt32Value};
+use envoy_types::util::pack_any;
+use prost::Name;
+use tribune_model::LocalAddress;
+
+pub fn boolean(value: bool) -> Option<BoolValue> {
+    Some(BoolValue { value })
+}
+
+pub fn number(value: u32) -> UInt32Value {
+    UInt32Value { value }
+}
+
+pub fn duration(duration: std::time::Duration) -> Duration {
+    let seconds = duration.as_secs().try_into().unwrap_or(i64::MAX);
+    Duration { seconds, nanos: duration.subsec_nanos().cast_signed() }
+}
+
+pub fn host_and_port(host: &str, port: u16) -> Address {
+    let socket = SocketAddress {
+        address: host.into(),
+        port_specifier: Some(PortSpecifier::PortValue(port.into())),
+        // As everywhere else, `::` takes IPv4 too.
+        ipv4_compat: host == "::",
+        ..Default::default()
+    };
+    Address { address: Some(address::Address::SocketAddress(socket)) }
+}
+
+pub fn local_address(address: &LocalAddress) -> Address {
+    match address {
+        LocalAddress::Tcp(address) => host_and_port(&address.ip().to_string(), address.port()),
+        LocalAddress::Unix { path, mode } => {
+            let pipe = Pipe { path: path.clone(), mode: mode.unwrap_or(0) };
+            Address { address: Some(address::Address::Pipe(pipe)) }
+        }
+    }
+}
+
+/// The stream that this came by.
+pub fn same_stream() -> Option<ConfigSource> {
+    Some(ConfigSource {
+        resource_api_version: ApiVersion::V3.into(),
+        config_source_specifier: Some(ConfigSourceSpecifier::Ads(AggregatedConfigSource {})),
+        ..Default::default()
+    })
+}
+
+pub fn matcher(pattern: MatchPattern) -> StringMatcher {
+    StringMatcher { match_pattern: Some(pattern), ignore_case: false }
+}
+
+pub fn network_filter(name: &str, config: impl Name) -> Filter {
+    Filter {
+        name: format!("envoy.filters.network.{name}"),
+        config_type: Some(filter::ConfigType::TypedConfig(pack_any(config))),
+    }
+}
