@@ -42,6 +42,9 @@ job "pair" {
         args    = ["-m", "http.server", "-b", "127.0.0.1", "-d", "${NOMAD_TASK_DIR}", "8080"]
       }
 
+      # Gives the template a workload identity, where Nomad has one for tasks.
+      consul {}
+
       template {
         destination = "local/index.html"
         change_mode = "noop"

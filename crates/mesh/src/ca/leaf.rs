@@ -17,9 +17,9 @@ const MAX_NAME_BYTES: usize = 256;
 
 /// A new P-256 key, and the request that it be certified for these DNS names and addresses.
 pub fn signing_request(hosts: &[String]) -> Result<(Secret, String), CaError> {
-    let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+    let (key, pem) = super::new_key()?;
     let request = CertificateParams::new(hosts)?.serialize_request(&key)?;
-    Ok((Secret(key.serialize_pem()), request.pem()?))
+    Ok((Secret(pem), request.pem()?))
 }
 
 pub struct Signer {

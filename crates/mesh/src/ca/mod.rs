@@ -1,5 +1,6 @@
 //! The built-in certificate authority. The active root signs leaves itself.
 
+mod key;
 mod leaf;
 mod names;
 mod root;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use rcgen::{CertificateParams, DistinguishedName, SerialNumber};
 use tribune_model::Timestamp;
 
+pub use key::new_key;
 pub use leaf::{Order, Signer, signing_request};
 pub use names::{key_id, subject};
 pub use root::{Root, cross_sign};

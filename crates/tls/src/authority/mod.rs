@@ -1,7 +1,6 @@
 //! A CA for agents, and the certificates that it signs: what `tls ca create` and `tls cert create` make.
 
 mod issuer;
-mod key;
 
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::Path;
@@ -132,7 +131,7 @@ impl Authority {
         if let Some(uri) = &request.uri {
             params.subject_alt_names.push(SanType::URI(uri.as_str().try_into()?));
         }
-        let (key, key_pem) = key::generate()?;
+        let (key, key_pem) = tribune_mesh::ca::new_key()?;
         let certificate = params.self_signed(&key)?;
         let pair = Pair { certificate: certificate.pem(), key: key_pem };
         Ok((Self { issuer: Issuer::new(params, key), certificate: certificate.into() }, pair))
@@ -166,7 +165,7 @@ impl Authority {
             params.subject_alt_names.push(SanType::DnsName(name.as_str().try_into()?));
         }
         params.subject_alt_names.extend(request.addresses.iter().copied().map(SanType::IpAddress));
-        let (key, key_pem) = key::generate()?;
+        let (key, key_pem) = tribune_mesh::ca::new_key()?;
         let certificate = params.signed_by(&key, &self.issuer)?;
         self.verify(certificate.der(), request.validity.from)?;
         Ok(Pair { certificate: certificate.pem(), key: key_pem })

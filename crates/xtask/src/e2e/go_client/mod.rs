@@ -19,6 +19,10 @@ const EXPECTED_FAILURES: &str = "e2e/go-client/expected-failures";
 
 /// The tests mostly sleep: each waits two seconds for its server, however soon that is up.
 const PARALLEL_TESTS: usize = 6;
+/// Go's HTTP/2 client says this in place of a TLS alert that comes before its first request has
+/// gone out. Such a run says nothing of the server, and is repeated.
+const LOST_ALERT: &str = "http2: client conn could not be established";
+const MAX_RUNS: usize = 10;
 
 pub fn run(binary: &Path, names: &[String]) -> Result<Tally> {
     let listed = fs::read_to_string(workspace::path(EXPECTED_FAILURES))?;
@@ -51,7 +55,9 @@ pub fn run(binary: &Path, names: &[String]) -> Result<Tally> {
 }
 
 fn judge(runner: &Runner, expectations: &Expectations, test: &Test) -> Verdict {
-    let log = runner.run(test).unwrap_or_else(|error| format!("{error:#}"));
+    let run = || runner.run(test).unwrap_or_else(|error| format!("{error:#}"));
+    let mut logs = std::iter::repeat_with(run).take(MAX_RUNS);
+    let log = logs.find(|log| !log.contains(LOST_ALERT)).unwrap_or_else(run);
     let verdict = expectations.judge(&test.id, runner::outcome(&test.function, &log));
     if let Verdict::Failed(what) = verdict {
         let path = runner.log_path(test);

@@ -130,7 +130,8 @@ fn a_proxy_needs_its_services_token(kind: Kind) {
     let (of_web, of_db) = (token("web"), token("db"));
 
     let impostor = db.run(&agent, kind, &[&of_web]);
-    eventually(|| impostor.log().contains("lacks permission 'service:write'"));
+    // Envoy shows gRPC's message as it was sent.
+    eventually(|| impostor.log().replace("%20", " ").contains("lacks permission 'service:write'"));
     drop(impostor);
 
     let _sidecars = [web.run(&agent, kind, &[&of_web]), db.run(&agent, kind, &[&of_db])];

@@ -5,9 +5,9 @@ use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair};
 use pem::{EncodeConfig, LineEnding, Pem};
 use rcgen::{Error, KeyPair};
 
-/// A P-256 key, and its PEM. That is SEC 1 and not rcgen's PKCS #8, with which older versions of
-/// Consul cannot sign.
-pub(super) fn generate() -> Result<(KeyPair, String), Error> {
+/// A P-256 key, and its PEM. That is SEC 1 and not rcgen's PKCS #8, which Consul's clients do not
+/// expect, and with which its older versions cannot sign.
+pub fn new_key() -> Result<(KeyPair, String), Error> {
     let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
     let parsed = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_ASN1_SIGNING, key.serialized_der())
         .map_err(|_| Error::CouldNotParseKeyPair)?;
