@@ -52,6 +52,7 @@ pub struct Client {
     namespace: Option<String>,
     partition: Option<String>,
     stale: bool,
+    patience: std::time::Duration,
 }
 
 impl Client {
@@ -75,6 +76,7 @@ impl Client {
             namespace: None,
             partition: None,
             stale: false,
+            patience: request::PATIENCE,
         }
     }
 
@@ -89,6 +91,11 @@ impl Client {
     /// Sends this token from now on. `None` keeps the present one.
     pub fn with_token(self, token: Option<String>) -> Self {
         Self { token: non_empty(token).or(self.token), ..self }
+    }
+
+    /// How long an agent has to answer, beyond any wait that a request asks for.
+    pub fn with_patience(self, patience: std::time::Duration) -> Self {
+        Self { patience, ..self }
     }
 
     /// Asks this datacenter from now on. `None` keeps the present one.

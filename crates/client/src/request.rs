@@ -167,7 +167,7 @@ impl Request<'_> {
 
     async fn exchange(&self) -> Result<Response<Bytes>, Error> {
         // Agents add up to a sixteenth to a wait, to spread wake-ups out.
-        let limit = self.wait + self.wait / 16 + PATIENCE;
+        let limit = self.wait + self.wait / 16 + self.client.patience;
         let endpoint = &self.client.endpoint;
         endpoint.within(limit, endpoint.exchange(self.to_http()?)).await
     }

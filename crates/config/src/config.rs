@@ -79,6 +79,8 @@ pub struct ProcessConfig {
     /// `None` exactly under `-dev`, which keeps everything in memory.
     pub data_dir: Option<PathBuf>,
     pub pid_file: Option<PathBuf>,
+    /// `auto_reload_config`.
+    pub reloads_on_change: bool,
     pub leave_on_terminate: bool,
     pub leave_on_interrupt: bool,
 }

@@ -22,6 +22,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use tribune_model::Service;
+use tribune_telemetry::pages::Page;
 
 pub use announce::Announcement;
 pub use sidecar::Sidecar;
@@ -30,11 +31,8 @@ pub struct Options {
     pub registration: Registration,
     /// Takes the place of the registration's `envoy_prometheus_bind_addr`.
     pub metrics_address: Option<SocketAddr>,
-    pub metrics: MetricsPage,
+    pub metrics: Page,
 }
-
-/// Renders the process's metrics as Prometheus text.
-pub type MetricsPage = Arc<dyn Fn() -> String + Send + Sync>;
 
 /// Where the sidecar finds out what it is for.
 #[derive(Clone, Debug)]

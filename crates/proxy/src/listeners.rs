@@ -9,12 +9,12 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
 use tribune_model::LocalAddress;
+use tribune_telemetry::pages::{Page, serve_page};
 
 use crate::Error;
 use crate::inbound::Gate;
 use crate::meter::Throttle;
 use crate::outbound::Upstream;
-use crate::scrape::Scrapes;
 use crate::wire::Listener;
 
 /// After a failure to accept, which is nearly always for want of file descriptors.
@@ -24,7 +24,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 pub enum Role {
     Inbound(Arc<Gate>),
     Outbound(Arc<Upstream>),
-    Metrics(Arc<Scrapes>),
+    Metrics(Arc<Page>),
 }
 
 pub struct Listeners {
@@ -73,10 +73,13 @@ async fn accept(listener: Listener, mut role: watch::Receiver<Role>, connections
             () = async { while role.changed().await.is_ok() {} } => return,
         };
         match accepted {
-            Ok(socket) => drop(match role.borrow().clone() {
+            Ok(mut socket) => drop(match role.borrow().clone() {
                 Role::Inbound(gate) => connections.spawn(gate.serve(socket)),
                 Role::Outbound(upstream) => connections.spawn(upstream.serve(socket)),
-                Role::Metrics(scrapes) => tokio::spawn(scrapes.serve(socket)),
+                Role::Metrics(page) => {
+                    socket.close_gently();
+                    tokio::spawn(serve_page(page, socket))
+                }
             }),
             Err(error) => {
                 if complaints.is_due() {

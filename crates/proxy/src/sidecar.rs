@@ -12,12 +12,13 @@ use tokio_util::task::TaskTracker;
 use tribune_client::Client;
 use tribune_mesh::Target;
 use tribune_model::LocalAddress;
+use tribune_telemetry::pages::Page;
 
 use crate::facts::{Current, Facts};
 use crate::inbound::Gate;
 use crate::listeners::{Listeners, Role};
 use crate::outbound::Upstream;
-use crate::scrape::{self, Scrapes};
+use crate::scrape;
 use crate::{Error, Options, caveats};
 
 /// How soon an address that was in use is tried again.
@@ -32,7 +33,7 @@ pub struct Sidecar {
     gate: Option<Arc<Gate>>,
     upstreams: BTreeMap<Target, Arc<Upstream>>,
     metrics_address: Option<SocketAddr>,
-    scrapes: Arc<Scrapes>,
+    metrics: Arc<Page>,
     listeners: Listeners,
     is_fully_bound: bool,
     connections: TaskTracker,
@@ -58,7 +59,7 @@ impl Sidecar {
             gate: Some(Arc::new(Gate::new(current.subscribe()))),
             upstreams: BTreeMap::new(),
             metrics_address: options.metrics_address,
-            scrapes: Arc::new(Scrapes::new(options.metrics)),
+            metrics: Arc::new(options.metrics),
             listeners: Listeners::new(connections.clone()),
             is_fully_bound: false,
             warnings: BTreeSet::new(),
@@ -157,7 +158,7 @@ impl Sidecar {
         }
         let registered = || scrape::registered_address(&current.registration)?.ok();
         if let Some(address) = self.metrics_address.or_else(registered) {
-            roles.push((LocalAddress::Tcp(address), Role::Metrics(self.scrapes.clone())));
+            roles.push((LocalAddress::Tcp(address), Role::Metrics(self.metrics.clone())));
         }
         roles
     }

@@ -6,6 +6,8 @@
 mod logs;
 mod metrics;
 
+pub mod pages;
+
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;

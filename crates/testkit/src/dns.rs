@@ -51,7 +51,7 @@ impl Dns {
     }
 
     fn over_udp(self, request: &[u8]) -> io::Result<Vec<u8>> {
-        let socket = UdpSocket::bind((self.server.ip(), 0))?;
+        let socket = UdpSocket::bind(if self.server.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" })?;
         socket.set_read_timeout(Some(DEADLINE))?;
         socket.connect(self.server)?;
         socket.send(request)?;

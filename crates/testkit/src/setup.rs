@@ -171,7 +171,7 @@ impl Setup {
     }
 
     fn write_base(&self) {
-        let base = json!({
+        let mut base = json!({
             "node_name": self.name,
             "bind_addr": self.host,
             "disable_update_check": true,
@@ -182,9 +182,12 @@ impl Setup {
                 "serf_lan": self.gossip.number(),
                 "serf_wan": -1,
                 "grpc": -1,
-                "grpc_tls": -1,
             },
         });
+        // The Consul that tribune is compared with is too old for this key.
+        if !self.binary.ends_with("consul") {
+            base["ports"]["grpc_tls"] = (-1).into();
+        }
         self.write("base.json", base.to_string().as_bytes());
     }
 

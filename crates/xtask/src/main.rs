@@ -3,6 +3,7 @@
 mod bench;
 mod e2e;
 mod isolation;
+mod kube;
 mod tools;
 mod workspace;
 

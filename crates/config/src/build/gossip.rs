@@ -6,6 +6,8 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
+use tribune_model::PodSearch;
+
 use super::Builder;
 use super::addresses::host_and_port;
 use crate::settings::Setting;
@@ -101,7 +103,7 @@ impl Builder<'_> {
         let mut peers = Vec::new();
         for item in self.settings.items("retry_join") {
             if item.text().contains("provider=") {
-                self.refuse_provider(item);
+                peers.extend(self.provider(item));
                 continue;
             }
             for word in self.expand("retry_join", item) {
@@ -120,8 +122,20 @@ impl Builder<'_> {
     }
 
     /// The line is named and not quoted, because such a string may hold cloud credentials.
-    fn refuse_provider(&mut self, item: &Setting) {
+    fn provider(&mut self, item: &Setting) -> Option<String> {
         let provider = item.text().split_whitespace().find(|word| word.starts_with("provider="));
+        if provider
+            .is_some_and(|word| word["provider=".len()..].trim_matches('"') == PodSearch::PROVIDER)
+        {
+            let refuse =
+                |fix| self.findings.error(&item.at, "this `provider=k8s` entry is invalid", fix);
+            return item
+                .text()
+                .parse::<PodSearch>()
+                .map(|_| item.text().into())
+                .map_err(refuse)
+                .ok();
+        }
         self.findings.cannot_start(
             None,
             format!(
@@ -131,5 +145,6 @@ impl Builder<'_> {
             ),
             "list the servers' addresses, or a DNS name that resolves to them",
         );
+        None
     }
 }

@@ -18,6 +18,7 @@ impl Builder<'_> {
         }
         ProcessConfig {
             dev: self.dev,
+            reloads_on_change: self.settings.is_on("auto_reload_config"),
             data_dir: self.data_dir(),
             pid_file: self.settings.text("pid_file").map(PathBuf::from),
             leave_on_terminate: self

@@ -50,7 +50,7 @@ static KEYS: &[Key] = &[
     key("pid_file", Text, Honoured),
     key("leave_on_terminate", Bool, Honoured),
     key("skip_leave_on_interrupt", Bool, Honoured),
-    key("auto_reload_config", Bool, NoEffect("files are read again only on SIGHUP or `tribune reload`")),
+    key("auto_reload_config", Bool, Honoured),
     key("enable_debug", Bool, NoEffect("tribune has no Go profiling endpoints")),
     key("disable_remote_exec", Bool, NoEffect("tribune never runs commands sent by `consul exec`")).unless("true"),
     key("disable_update_check", Bool, NO_PHONING_HOME).unless("true"),

@@ -2,12 +2,14 @@
 
 mod acl;
 mod auto_encrypt;
+mod auto_reload;
 mod cluster;
 mod control;
 mod data_dir;
 mod listeners;
 mod peers;
 mod process;
+mod providers;
 mod recovery;
 mod reload;
 mod running;

@@ -26,6 +26,7 @@ use tribune_telemetry::Telemetry;
 use tribune_tls::Tls;
 use tribune_xds::Xds;
 
+use super::auto_reload::Changes;
 use super::cluster::Membership;
 use super::control::{Controller, Order};
 use super::data_dir::{self, DataDir};
@@ -51,6 +52,7 @@ pub struct Running {
     api: Api,
     dns: Dns,
     watches: Watches,
+    file_changes: Changes,
     /// Serve HTTP, DNS and gRPC until `stop_edges`.
     edges: TaskTracker,
     stop_edges: CancellationToken,
@@ -141,6 +143,7 @@ impl Running {
         };
         let api = Api::new(backend, settings::http(&config)?);
         let mut running = Self {
+            file_changes: Changes::new(&flags, &config),
             flags,
             config: current,
             node_id,
@@ -208,6 +211,7 @@ impl Running {
                         break Ok(self.depart(leave).await);
                     }
                 },
+                () = self.file_changes.next() => drop(self.reload().await),
                 Some((order, reply)) = self.orders.recv() => match order {
                     Order::Reload => drop(reply.send(self.reload().await)),
                     Order::Leave => {
@@ -265,6 +269,7 @@ impl Running {
         self.telemetry.set_log_level(settings::logs(&config).level);
         self.telemetry.set_metrics_filter(settings::metrics(&config).filter);
         self.watches.configure(&config);
+        self.file_changes.follow(&self.flags, &config);
         self.config.send_replace(config);
         Ok(())
     }

@@ -146,7 +146,7 @@ pub fn retry_join(Config { gossip, .. }: &Config) -> RetryJoin {
         default_port: gossip.bind.port(),
         interval: gossip.retry_interval,
         max_attempts: gossip.retry_max.unwrap_or(0),
-        providers: Vec::new(),
+        providers: super::providers::all(),
     }
 }
 

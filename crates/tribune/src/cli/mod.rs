@@ -7,11 +7,13 @@ mod completion;
 mod config;
 mod connect;
 mod control;
+mod daemon;
 mod event;
 mod input;
 mod intention;
 mod invocation;
 mod join;
+mod k8s;
 mod keyring;
 mod kv;
 mod lock;
@@ -74,6 +76,9 @@ pub enum ClientCommand {
     Intention(intention::IntentionCommand),
     /// Makes an agent join the datacenter of other agents
     Join(join::Join),
+    /// Runs a part of the Helm chart
+    #[command(subcommand)]
+    K8s(k8s::K8s),
     /// Prints a new key for encrypting gossip
     Keygen,
     /// Lists and rotates the keys that encrypt gossip
@@ -133,6 +138,7 @@ impl ClientCommand {
             Self::ForceLeave(command) => command.run().await,
             Self::Info(command) => command.run().await,
             Self::Join(command) => command.run().await,
+            Self::K8s(command) => command.run().await,
             Self::Keygen => keyring::generate(),
             Self::Keyring(command) => command.run().await,
             Self::Kv(command) => command.run().await,

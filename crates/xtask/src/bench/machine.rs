@@ -53,8 +53,17 @@ pub fn cpu_seconds(pid: u32) -> Result<f64> {
 }
 
 pub fn resident_mib(pid: u32) -> Result<f64> {
-    let resident = field(&format!("/proc/{pid}/status"), "VmRSS")?;
-    Ok(resident.trim_end_matches(" kB").parse::<f64>()? / 1024.0)
+    mib(pid, "VmRSS")
+}
+
+/// The most that has ever been resident.
+pub fn peak_mib(pid: u32) -> Result<f64> {
+    mib(pid, "VmHWM")
+}
+
+fn mib(pid: u32, name: &str) -> Result<f64> {
+    let size = field(&format!("/proc/{pid}/status"), name)?;
+    Ok(size.trim_end_matches(" kB").parse::<f64>()? / 1024.0)
 }
 
 fn field(path: &str, name: &str) -> Result<String> {

@@ -1,5 +1,5 @@
 //! tribune and Consul under the same load: one on-disk server on one core, the load on another;
-//! a cluster that loses its members; and the built-in sidecar beside Envoy.
+//! a cluster that loses its members; the built-in sidecar beside Envoy; and catalog sync.
 
 mod acl;
 mod cluster;
@@ -8,6 +8,7 @@ mod load;
 mod machine;
 mod report;
 mod sidecar;
+mod sync;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -46,6 +47,8 @@ enum Part {
     Single,
     /// The built-in sidecar, beside Envoy
     Sidecar,
+    /// Catalog sync, on a real Kubernetes; it needs root
+    Sync,
     /// The four that follow
     Cluster,
     /// The pause in writes when the leader is killed
@@ -85,6 +88,9 @@ pub fn run(options: &Options) -> Result<bool> {
         let measure = |binary| cluster::measure(binary, &load, wanted);
         let (ours, theirs) = (tribune.map(measure).transpose()?, consul.map(measure).transpose()?);
         reports.push(report::compare_clusters(ours.as_ref(), theirs.as_ref()));
+    }
+    if let Some(binary) = tribune.filter(|_| wanted(Part::Sync)) {
+        reports.push(report::judge_sync(&sync::measure(binary)?));
     }
     let cores = Cores::divide()?;
     if let Some(binary) = tribune.filter(|_| wanted(Part::Sidecar)) {

@@ -41,6 +41,12 @@ pub struct SidecarFigures {
     pub loaded_memory: Figure,
 }
 
+pub struct SyncFigures {
+    pub change: f64,
+    pub cold_start: f64,
+    pub memory: f64,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Better {
     More,
@@ -119,6 +125,20 @@ pub fn compare_acls(on: Figure, off: Figure) -> Report {
         (kept < ACL_TARGET_PERCENT).then_some(missed)
     };
     (table, problem.iter().map(|problem| format!("{title}, with ACLs: {problem}")).collect())
+}
+
+pub fn judge_sync(figures: &SyncFigures) -> Report {
+    let mut table = "| Catalog sync | tribune | At most |\n| --- | ---: | ---: |\n".to_owned();
+    let mut problems = Vec::new();
+    for (title, value, limit) in [
+        ("Endpoint change to catalog, median (ms)", figures.change, 200.0),
+        ("2,000 Services from cold (ms)", figures.cold_start, 10_000.0),
+        ("Peak resident memory (MiB)", figures.memory, 100.0),
+    ] {
+        table += &format!("| {title} | {} | {} |\n", thousands(value), thousands(limit));
+        problems.extend((value > limit).then(|| format!("{title}: {value:.0} is above {limit}")));
+    }
+    (table, problems)
 }
 
 fn tabulate<Of, Is: Into<Option<Figure>>>(
@@ -202,6 +222,13 @@ mod tests {
         let (table, problems) = compare(Some(&figures(1e6, 50.0)), Some(&figures(2e5, 100.0)));
         assert!(table.contains("| 1,000,000 | 200,000 | 5.0x | 5x | 0 |"), "{table}");
         assert_eq!(problems, [""; 0]);
+    }
+
+    #[test]
+    fn sync_is_held_to_limits() {
+        let (_, problems) =
+            judge_sync(&SyncFigures { change: 200.0, cold_start: 1.0, memory: 101.0 });
+        assert_eq!(problems, ["Peak resident memory (MiB): 101 is above 100"]);
     }
 
     #[test]

@@ -1,10 +1,12 @@
 //! The end-to-end suites, which e2e/README.md describes.
 
 mod backend;
+mod chart;
 mod envoy;
 pub mod faults;
 mod go_client;
 mod haproxy;
+mod kubernetes;
 pub mod nomad;
 mod parity;
 mod prometheus;
@@ -22,7 +24,7 @@ use crate::workspace::{self, Profile};
 pub struct Options {
     /// Run only this suite
     suite: Option<Suite>,
-    /// Run only these parity topics, Go or Envoy tests, or Nomad set-ups
+    /// Run only these parity topics, Go or Envoy tests, Nomad set-ups or Kubernetes cases
     names: Vec<String>,
     /// Test this binary instead of a fresh debug build
     #[arg(long, value_name = "PATH")]
@@ -41,6 +43,8 @@ enum Suite {
     Haproxy,
     Envoy,
     Nomad,
+    Chart,
+    Kubernetes,
     Faults,
 }
 
@@ -83,6 +87,8 @@ impl Suite {
             Self::Haproxy => haproxy::run(binary),
             Self::Envoy => envoy::run(binary, names),
             Self::Nomad => nomad::run(binary, names),
+            Self::Chart => chart::run(),
+            Self::Kubernetes => kubernetes::run(binary, names),
             Self::Faults => faults::run(binary, options.seed),
         }
     }

@@ -74,3 +74,10 @@ fn what_needs_a_restart_is_warned_of_and_the_rest_applied() {
     assert_eq!(agent.get("/v1/agent/self").json()["Config"]["Datacenter"], "dc1");
     assert_eq!(service_ids(&agent), ["web"]);
 }
+
+#[test]
+fn auto_reload_config_follows_a_changed_file() {
+    let agent = dev().flag("-auto-reload-config").start();
+    agent.write("conf.d/web.hcl", r#"service { name = "web" }"#);
+    tribune_testkit::eventually_eq(|| crate::fixtures::service_ids(&agent), ["web"]);
+}

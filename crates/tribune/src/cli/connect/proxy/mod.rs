@@ -4,20 +4,18 @@ mod described;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use tribune_gostyle::GoDuration;
 use tribune_model::parse_bind_address;
-use tribune_proxy::{Announcement, MetricsPage, Options, Registration, Sidecar};
-use tribune_seam::Diagnostics;
-use tribune_telemetry::{LogFormat, LogOptions, MetricsOptions, Telemetry, parse_level};
+use tribune_proxy::{Announcement, Options, Registration, Sidecar};
+use tribune_telemetry::pages::Page;
 
 use self::described::Described;
 use super::sidecar::{Registered, SidecarFlags};
-use crate::agent::raise_open_file_limit;
 use crate::cli::api::{AgentFlags, non_empty};
+use crate::cli::daemon::LogFlags;
 use crate::cli::{Outcome, SUCCESS, Signals};
 
 #[derive(Args)]
@@ -32,12 +30,8 @@ pub struct Proxy {
     /// How long open connections may go on after SIGINT or SIGTERM
     #[arg(long, value_name = "DURATION", default_value = "20s")]
     drain_timeout: GoDuration,
-    /// trace, debug, info, warn or error
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
-    log_level: String,
-    /// Log as JSON
-    #[arg(long)]
-    log_json: bool,
+    #[command(flatten)]
+    log: LogFlags,
     /// Has no effect: it serves Go's profiles in Consul
     #[arg(long, value_name = "ADDRESS")]
     pprof_addr: Option<String>,
@@ -47,8 +41,7 @@ pub struct Proxy {
 
 impl Proxy {
     pub async fn run(self) -> Outcome {
-        let metrics = self.install_telemetry()?;
-        prepare_process();
+        let metrics = Page::new("/metrics".into(), self.log.start()?);
         if non_empty(self.pprof_addr).is_some() {
             tracing::warn!("-pprof-addr has no effect, because tribune is not a Go program");
         }
@@ -78,28 +71,6 @@ impl Proxy {
         let deadline = signals.interrupt(tokio::time::sleep(self.drain_timeout.0));
         sidecar.drain(async { deadline.await.unwrap_or_default() }).await;
         SUCCESS
-    }
-
-    fn install_telemetry(&self) -> Result<MetricsPage> {
-        let format = if self.log_json { LogFormat::Json } else { LogFormat::Text };
-        let logs =
-            LogOptions { level: parse_level(&self.log_level)?, format, ..Default::default() };
-        let metrics = MetricsOptions {
-            disable_hostname: true,
-            prometheus_retention_time: Duration::MAX,
-            ..MetricsOptions::default()
-        };
-        let telemetry = Telemetry::install(logs, metrics)?;
-        Ok(Arc::new(move || telemetry.metrics_prometheus().unwrap_or_default()))
-    }
-}
-
-fn prepare_process() {
-    raise_open_file_limit();
-    // Where the kernel gives huge pages unasked, each would hold 2 MiB for a few objects.
-    #[cfg(target_os = "linux")]
-    if let Err(error) = nix::sys::prctl::set_thp_disable(true) {
-        tracing::debug!(%error, "cannot turn off transparent huge pages");
     }
 }
 

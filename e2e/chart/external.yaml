@@ -1,0 +1,32 @@
+# Clients and sync for servers that are elsewhere, with the user's own Secrets.
+global:
+  enabled: false
+  image: registry.example/tribune:1
+  gossipEncryption: {secretName: mine, secretKey: gossip}
+  tls:
+    enabled: true
+    caCert: {secretName: mine, secretKey: ca}
+    caKey: {secretName: mine, secretKey: ca-key}
+  acls:
+    manageSystemACLs: true
+    bootstrapToken: {secretName: mine, secretKey: token}
+  metrics: {enabled: true, enableAgentMetrics: true}
+externalServers:
+  enabled: true
+  hosts: [a.example, b.example]
+  tlsServerName: server.dc1.consul
+client:
+  enabled: true
+  join: [a.example]
+  nodeMeta: {rack: 1}
+  extraConfig: '{"telemetry": {"statsd_address": "HOST_IP:8125"}}'
+  extraVolumes: [{type: configMap, name: more, load: true}]
+  tolerations: |
+    - operator: Exists
+syncCatalog:
+  enabled: true
+  replicas: 2
+  toK8S: false
+  cleanupNodeOnRemoval: true
+  ingress: {enabled: true}
+  metrics: {enabled: true}

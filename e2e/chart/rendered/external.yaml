@@ -1,0 +1,507 @@
+---
+# Source: tribune/templates/client.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: demo-consul-client
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: client
+---
+# Source: tribune/templates/setup.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: demo-consul-setup
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: setup
+---
+# Source: tribune/templates/sync.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: demo-consul-sync-catalog
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: sync-catalog
+---
+# Source: tribune/templates/client.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demo-consul-client-config
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: client
+data:
+  chart.json: |-
+    {
+      "acl": {
+        "default_policy": "deny",
+        "enable_token_persistence": true,
+        "enabled": true,
+        "tokens": {
+          "agent": "${TRIBUNE_AGENT_TOKEN}",
+          "dns": "${TRIBUNE_DNS_TOKEN}"
+        }
+      },
+      "advertise_addr": "${POD_IP}",
+      "auto_reload_config": true,
+      "bind_addr": "${POD_IP}",
+      "client_addr": "127.0.0.1 ${POD_IP}",
+      "data_dir": "/consul/data",
+      "datacenter": "dc1",
+      "domain": "consul",
+      "encrypt": "${TRIBUNE_GOSSIP_KEY}",
+      "log_json": false,
+      "log_level": "info",
+      "node_meta": {
+        "host-ip": "${HOST_IP}",
+        "pod-name": "${HOSTNAME}",
+        "rack": "1"
+      },
+      "node_name": "${TRIBUNE_NODE}",
+      "ports": {
+        "grpc": -1,
+        "grpc_tls": 8502,
+        "http": -1,
+        "https": 8501,
+        "serf_lan": 8301
+      },
+      "recursors": [],
+      "retry_interval": "5s",
+      "retry_join": [
+        "a.example"
+      ],
+      "telemetry": {
+        "disable_hostname": false,
+        "prefix_filter": [],
+        "prometheus_retention_time": "1m"
+      },
+      "tls": {
+        "defaults": {
+          "ca_file": "/consul/tls/ca.crt",
+          "cert_file": "/consul/tls/tls.crt",
+          "key_file": "/consul/tls/tls.key"
+        },
+        "grpc": {
+          "use_auto_cert": false
+        },
+        "internal_rpc": {
+          "verify_incoming": false,
+          "verify_server_hostname": true
+        }
+      }
+    }
+  extra.json: |-
+    {"telemetry": {"statsd_address": "HOST_IP:8125"}}
+---
+# Source: tribune/templates/setup.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: demo-consul-setup-default
+rules:
+  - {"apiGroups":[""],"resources":["nodes"],"verbs":["list"]}
+---
+# Source: tribune/templates/sync.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: demo-consul-sync-catalog-default
+rules:
+  - {"apiGroups":[""],"resources":["services","nodes"],"verbs":["list","watch"]}
+  - {"apiGroups":["discovery.k8s.io"],"resources":["endpointslices"],"verbs":["list","watch"]}
+  - {"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create"]}
+  - {"apiGroups":["networking.k8s.io"],"resources":["ingresses"],"verbs":["list","watch"]}
+---
+# Source: tribune/templates/setup.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: demo-consul-setup-default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: demo-consul-setup-default}
+subjects:
+  - {kind: ServiceAccount, name: demo-consul-setup, namespace: default}
+---
+# Source: tribune/templates/sync.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: demo-consul-sync-catalog-default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: demo-consul-sync-catalog-default}
+subjects:
+  - {kind: ServiceAccount, name: demo-consul-sync-catalog, namespace: default}
+---
+# Source: tribune/templates/setup.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: demo-consul-setup
+  namespace: default
+rules:
+  - {"apiGroups":[""],"resources":["secrets"],"verbs":["create"]}
+  - {"apiGroups":[""],"resourceNames":["demo-consul-client-cert","mine","demo-consul-dns-acl-token","demo-consul-client-acl-token","demo-consul-catalog-sync-acl-token","mine","mine"],"resources":["secrets"],"verbs":["get"]}
+  - {"apiGroups":[""],"resourceNames":["demo-consul-client-cert","mine","demo-consul-dns-acl-token","demo-consul-client-acl-token","demo-consul-catalog-sync-acl-token"],"resources":["secrets"],"verbs":["update"]}
+---
+# Source: tribune/templates/sync.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: demo-consul-sync-catalog
+  namespace: default
+rules:
+  - {"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["create"]}
+  - {"apiGroups":["coordination.k8s.io"],"resourceNames":["demo-consul-sync-catalog"],"resources":["leases"],"verbs":["get","update"]}
+---
+# Source: tribune/templates/setup.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: demo-consul-setup
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: demo-consul-setup}
+subjects:
+  - {kind: ServiceAccount, name: demo-consul-setup, namespace: default}
+---
+# Source: tribune/templates/sync.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: demo-consul-sync-catalog
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: demo-consul-sync-catalog}
+subjects:
+  - {kind: ServiceAccount, name: demo-consul-sync-catalog, namespace: default}
+---
+# Source: tribune/templates/services.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: demo-consul-dns
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: dns
+spec:
+  type: ClusterIP
+  selector: {app: consul, release: "demo", hasDNS: "true"}
+  ports:
+    - {name: dns-tcp, port: 53, protocol: TCP, targetPort: dns-tcp}
+    - {name: dns-udp, port: 53, protocol: UDP, targetPort: dns-udp}
+
+---
+# Source: tribune/templates/client.yaml
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: demo-consul-client
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: client
+spec:
+  selector:
+    matchLabels:
+      app: consul
+      release: "demo"
+      component: client
+  template:
+    metadata:
+      labels:
+        app: consul
+        release: "demo"
+        component: client
+        hasDNS: "true"
+      annotations:
+        consul.hashicorp.com/auto-join-port: "8301"
+        consul.hashicorp.com/config-checksum: b0c0ed6cd42d770b9f250d9d90e28c2adbefc3f56f4a7ba3291aa485cf0e38e4
+        consul.hashicorp.com/connect-inject: "false"
+        prometheus.io/param_format: prometheus
+        prometheus.io/path: /v1/agent/metrics
+        prometheus.io/port: "8501"
+        prometheus.io/scheme: https
+        prometheus.io/scrape: "true"
+    spec:
+      # Or a Service named consul-dns would put CONSUL_DNS_PORT into the environment.
+      enableServiceLinks: false
+      securityContext: {"fsGroup":1000,"runAsGroup":1000,"runAsNonRoot":true,"runAsUser":100,"seccompProfile":{"type":"RuntimeDefault"}}
+      tolerations:
+        - operator: Exists
+      serviceAccountName: demo-consul-client
+      automountServiceAccountToken: false
+      dnsPolicy: ClusterFirst
+      initContainers:
+        - name: config
+          image: "registry.example/tribune:1"
+          securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
+          resources: {"limits":{"memory":"100Mi"},"requests":{"cpu":"100m","memory":"100Mi"}}
+          command:
+            - tribune
+            - k8s
+            - expand-config
+            - -from=/consul/template
+            - -to=/consul/config
+            - HOSTNAME
+            - HOST_IP
+            - POD_IP
+            - TRIBUNE_AGENT_TOKEN
+            - TRIBUNE_DNS_TOKEN
+            - TRIBUNE_GOSSIP_KEY
+            - TRIBUNE_NODE
+          env:
+            - {name: HOSTNAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: HOST_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            - {name: TRIBUNE_NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            - {name: TRIBUNE_AGENT_TOKEN, valueFrom: {secretKeyRef: {"key":"token","name":"demo-consul-client-acl-token"}}}
+            - {name: TRIBUNE_DNS_TOKEN, valueFrom: {secretKeyRef: {"key":"token","name":"demo-consul-dns-acl-token"}}}
+            - {name: TRIBUNE_GOSSIP_KEY, valueFrom: {secretKeyRef: {"key":"gossip","name":"mine"}}}
+          volumeMounts:
+            - {name: template, mountPath: /consul/template}
+            - {name: config, mountPath: /consul/config}
+      containers:
+        - name: consul
+          image: "registry.example/tribune:1"
+          securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
+          resources: {"limits":{"memory":"100Mi"},"requests":{"cpu":"100m","memory":"100Mi"}}
+          command:
+            - tribune
+            - agent
+            - -config-dir=/consul/config
+            - -config-dir=/consul/userconfig/more
+          env:
+            - {name: CONSUL_HTTP_ADDR, value: "https://127.0.0.1:8501"}
+            - {name: CONSUL_CACERT, value: /consul/tls/ca.crt}
+          ports:
+            - {name: dns-tcp, containerPort: 8600, protocol: TCP}
+            - {name: dns-udp, containerPort: 8600, protocol: UDP}
+            - {name: grpc, containerPort: 8502, protocol: TCP, hostPort: 8502}
+            - {name: https, containerPort: 8501, protocol: TCP, hostPort: 8501}
+            - {name: serflan-tcp, containerPort: 8301, protocol: TCP}
+            - {name: serflan-udp, containerPort: 8301, protocol: UDP}
+          readinessProbe: {"httpGet":{"path":"/v1/health/node/-","port":8501,"scheme":"HTTPS"},"periodSeconds":3,"timeoutSeconds":10}
+          volumeMounts:
+            - {name: data, mountPath: /consul/data}
+            - {name: config, mountPath: /consul/config, readOnly: true}
+            - {name: tls, mountPath: /consul/tls, readOnly: true}
+            - {name: userconfig-more, mountPath: /consul/userconfig/more, readOnly: true}
+      volumes:
+        - {name: template, configMap: {name: demo-consul-client-config}}
+        - {name: config, emptyDir: {medium: Memory}}
+        - {name: data, emptyDir: {}}
+        - name: tls
+          projected:
+            sources:
+              - {"secret":{"items":[{"key":"ca","path":"ca.crt"}],"name":"mine"}}
+              - {"secret":{"items":[{"key":"tls.crt","path":"tls.crt"}],"name":"demo-consul-client-cert"}}
+              - {"secret":{"items":[{"key":"tls.key","path":"tls.key"}],"name":"demo-consul-client-cert"}}
+        - name: userconfig-more
+          configMap: {"name":"more"}
+
+---
+# Source: tribune/templates/setup.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: demo-consul-setup
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: setup
+spec:
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels:
+      app: consul
+      release: "demo"
+      component: setup
+  template:
+    metadata:
+      labels:
+        app: consul
+        release: "demo"
+        component: setup
+      annotations:
+        consul.hashicorp.com/connect-inject: "false"
+    spec:
+      # Or a Service named consul-dns would put CONSUL_DNS_PORT into the environment.
+      enableServiceLinks: false
+      securityContext: {"fsGroup":1000,"runAsGroup":1000,"runAsNonRoot":true,"runAsUser":100,"seccompProfile":{"type":"RuntimeDefault"}}
+      serviceAccountName: demo-consul-setup
+      containers:
+        - name: setup
+          image: "registry.example/tribune:1"
+          securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
+          resources: {"limits":{"memory":"50Mi"},"requests":{"cpu":"50m","memory":"50Mi"}}
+          command:
+            - tribune
+            - k8s
+            - setup
+            - '-plan={"bootstrapToken":{"key":"token","name":"mine"},"ca":{"certificate":{"key":"ca","name":"mine"},"generate":false,"key":{"key":"ca-key","name":"mine"}},"certificates":[{"addresses":[],"isServer":false,"names":[],"secret":"demo-consul-client-cert"}],"datacenter":"dc1","domain":"consul","tokens":[{"policy":"demo-consul-dns","rules":"node_prefix \"\" { policy = \"read\" }\nservice_prefix \"\" { policy = \"read\" }\nquery_prefix \"\" { policy = \"read\" }\n","secret":{"key":"token","name":"demo-consul-dns-acl-token"}},{"policy":"demo-consul-client","rules":"node_prefix \"\" { policy = \"write\" }\nservice_prefix \"\" { policy = \"read\" }\n","secret":{"key":"token","name":"demo-consul-client-acl-token"}},{"policy":"demo-consul-sync-k8s-sync","rules":"node_prefix \"\" { policy = \"read\" }\nservice_prefix \"\" { policy = \"write\" }\nnode \"k8s-sync\" { policy = \"write\" }\n","secret":{"key":"token","name":"demo-consul-catalog-sync-acl-token"}}]}'
+            - -log-level=info
+            - -log-json=false
+            - -api-timeout=5s
+            - -use-tls=true
+            - "-addresses=a.example,b.example"
+            - -http-port=8501
+            - "-tls-server-name=server.dc1.consul"
+          readinessProbe: {httpGet: {path: /health/ready, port: 8080}, periodSeconds: 2}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {medium: Memory}}
+
+---
+# Source: tribune/templates/sync.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: demo-consul-sync-catalog
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: sync-catalog
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app: consul
+      release: "demo"
+      component: sync-catalog
+  template:
+    metadata:
+      labels:
+        app: consul
+        release: "demo"
+        component: sync-catalog
+      annotations:
+        consul.hashicorp.com/connect-inject: "false"
+        prometheus.io/path: /metrics
+        prometheus.io/port: "20300"
+        prometheus.io/scrape: "true"
+    spec:
+      # Or a Service named consul-dns would put CONSUL_DNS_PORT into the environment.
+      enableServiceLinks: false
+      securityContext: {"fsGroup":1000,"runAsGroup":1000,"runAsNonRoot":true,"runAsUser":100,"seccompProfile":{"type":"RuntimeDefault"}}
+      serviceAccountName: demo-consul-sync-catalog
+      containers:
+        - name: sync-catalog
+          image: "registry.example/tribune:1"
+          securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
+          resources: {"limits":{"memory":"200Mi"},"requests":{"cpu":"50m","memory":"50Mi"}}
+          readinessProbe: {httpGet: {path: /health/ready, port: 8080}, periodSeconds: 2}
+          livenessProbe: {tcpSocket: {port: 8080}, timeoutSeconds: 10, failureThreshold: 6}
+          command:
+            - tribune
+            - k8s
+            - sync-catalog
+            - "-add-k8s-namespace-suffix=true"
+            - "-consul-domain=consul"
+            - "-consul-k8s-tag=k8s"
+            - "-enable-ingress=true"
+            - "-enable-metrics=true"
+            - "-k8s-default-sync=true"
+            - "-k8s-write-namespace=default"
+            - "-lease-name=demo-consul-sync-catalog"
+            - "-loadBalancer-ips=false"
+            - "-metrics-path=/metrics"
+            - "-metrics-port=20300"
+            - "-node-port-sync-type=ExternalFirst"
+            - "-sync-clusterip-services=true"
+            - "-sync-lb-services-endpoints=false"
+            - "-to-consul=true"
+            - "-to-k8s=false"
+            - "-allow-k8s-namespace=*"
+            - "-deny-k8s-namespace=kube-system"
+            - "-deny-k8s-namespace=kube-public"
+            - "-consul-node-name=k8s-sync"
+            - -log-level=info
+            - -log-json=false
+            - -api-timeout=5s
+            - -use-tls=true
+            - "-addresses=a.example,b.example"
+            - -http-port=8501
+            - "-tls-server-name=server.dc1.consul"
+            - -ca-cert-file=/consul/secrets/ca.crt
+            - -token-file=/consul/secrets/token
+          volumeMounts:
+            - {name: secrets, mountPath: /consul/secrets, readOnly: true}
+      volumes:
+        - name: secrets
+          projected:
+            sources:
+              - {"secret":{"items":[{"key":"ca","path":"ca.crt"}],"name":"mine"}}
+              - {"secret":{"items":[{"key":"token","path":"token"}],"name":"demo-consul-catalog-sync-acl-token"}}
+---
+# Source: tribune/templates/sync.yaml
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: demo-consul-sync-catalog-cleanup
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: sync-catalog-cleanup
+  annotations:
+    helm.sh/hook: post-delete
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+spec:
+  template:
+    metadata:
+      labels:
+        app: consul
+        release: "demo"
+        component: sync-catalog-cleanup
+      annotations:
+        consul.hashicorp.com/connect-inject: "false"
+    spec:
+      # Or a Service named consul-dns would put CONSUL_DNS_PORT into the environment.
+      enableServiceLinks: false
+      securityContext: {"fsGroup":1000,"runAsGroup":1000,"runAsNonRoot":true,"runAsUser":100,"seccompProfile":{"type":"RuntimeDefault"}}
+      automountServiceAccountToken: false
+      restartPolicy: OnFailure
+      containers:
+        - name: cleanup
+          image: "registry.example/tribune:1"
+          securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
+          resources: {"limits":{"memory":"200Mi"},"requests":{"cpu":"50m","memory":"50Mi"}}
+          command:
+            - tribune
+            - k8s
+            - sync-catalog
+            - -purge-k8s-services-from-node
+            - "-consul-node-name=k8s-sync"
+            - -log-level=info
+            - -log-json=false
+            - -api-timeout=5s
+            - -use-tls=true
+            - "-addresses=a.example,b.example"
+            - -http-port=8501
+            - "-tls-server-name=server.dc1.consul"
+            - -ca-cert-file=/consul/secrets/ca.crt
+            - -token-file=/consul/secrets/token
+          volumeMounts:
+            - {name: secrets, mountPath: /consul/secrets, readOnly: true}
+      volumes:
+        - name: secrets
+          projected:
+            sources:
+              - {"secret":{"items":[{"key":"ca","path":"ca.crt"}],"name":"mine"}}
+              - {"secret":{"items":[{"key":"token","path":"token"}],"name":"demo-consul-catalog-sync-acl-token"}}
+

@@ -1,0 +1,5 @@
+global:
+  name: consul
+server:
+  replicas: 3
+  affinity: null
