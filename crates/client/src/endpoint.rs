@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http::header::{AUTHORIZATION, HOST};
 use http::{HeaderValue, Method, Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
@@ -111,15 +112,21 @@ impl Endpoint {
     }
 
     /// Sends a request and reads the whole reply.
-    pub(crate) async fn exchange(&self, request: Request<Bytes>) -> Result<Response<Bytes>, Error> {
-        let (connection, response) = self.send(request).await?;
-        let (head, body) = response.into_parts();
-        let body = body.collect().await.map_err(|error| self.broken(&error))?.to_bytes();
-        let mut idle = self.idle.lock();
-        if idle.len() < MAX_IDLE_CONNECTIONS {
-            idle.push(connection);
-        }
-        Ok(Response::from_parts(head, body))
+    /// Boxed, or each crate that calls it would compile an HTTP client of its own.
+    pub(crate) fn exchange(
+        &self,
+        request: Request<Bytes>,
+    ) -> BoxFuture<'_, Result<Response<Bytes>, Error>> {
+        Box::pin(async move {
+            let (connection, response) = self.send(request).await?;
+            let (head, body) = response.into_parts();
+            let body = body.collect().await.map_err(|error| self.broken(&error))?.to_bytes();
+            let mut idle = self.idle.lock();
+            if idle.len() < MAX_IDLE_CONNECTIONS {
+                idle.push(connection);
+            }
+            Ok(Response::from_parts(head, body))
+        })
     }
 
     /// Sends a request, whose URI is a path and query, and returns once the reply begins.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::json;
 use tribune_model::{CaRoots, Index, Instance, Intention, Leaf, MeshDefaults, Service};
@@ -47,16 +48,21 @@ struct Verdict {
 
 impl Client {
     /// The IDs of the agent's proxies that stand in front of the service with this ID.
-    pub async fn sidecar_ids(&self, service_id: &str) -> Result<Vec<String>, Error> {
-        let services: BTreeMap<String, Service> = self.get("agent/services").json().await?;
-        let own = services.values().find(|it| it.id.eq_ignore_ascii_case(service_id));
-        let is_sidecar = |service: &&Service| {
-            service.proxy.as_ref().is_some_and(|proxy| {
-                proxy.destination_service_id.eq_ignore_ascii_case(service_id)
-                    && own.is_none_or(|own| proxy.stands_for(own))
-            })
-        };
-        Ok(services.values().filter(is_sidecar).map(|service| service.id.clone()).collect())
+    pub fn sidecar_ids<'a>(
+        &'a self,
+        service_id: &'a str,
+    ) -> BoxFuture<'a, Result<Vec<String>, Error>> {
+        Box::pin(async move {
+            let services: BTreeMap<String, Service> = self.get("agent/services").json().await?;
+            let own = services.values().find(|it| it.id.eq_ignore_ascii_case(service_id));
+            let is_sidecar = |service: &&Service| {
+                service.proxy.as_ref().is_some_and(|proxy| {
+                    proxy.destination_service_id.eq_ignore_ascii_case(service_id)
+                        && own.is_none_or(|own| proxy.stands_for(own))
+                })
+            };
+            Ok(services.values().filter(is_sidecar).map(|service| service.id.clone()).collect())
+        })
     }
 
     /// One of the agent's services, with its central defaults.

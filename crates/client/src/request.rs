@@ -124,6 +124,12 @@ impl Request<'_> {
         Ok(indexed(self.decode(response.body())?, &response))
     }
 
+    /// The reply as it came. Decoding it any other way takes many times its size for a moment.
+    pub async fn raw(self) -> Result<Indexed<Bytes>, Error> {
+        let response = succeeded(self.exchange().await?)?;
+        Ok(indexed(response.body().clone(), &response))
+    }
+
     /// For reads that answer 404 when there is nothing.
     pub async fn optional<T: DeserializeOwned>(self) -> Result<Indexed<Option<T>>, Error> {
         let response = self.exchange().await?;

@@ -6,6 +6,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tokio_util::task::TaskTracker;
@@ -44,35 +45,40 @@ pub struct Sidecar {
 impl Sidecar {
     /// Returns once it listens, which is not before it has its certificate and intentions. It waits
     /// for an agent that is away, but not for one that refuses.
-    pub async fn start(client: Client, options: Options) -> Result<Self, Error> {
-        let mut facts = Facts::follow(client.clone(), options.registration);
-        let current = loop {
-            facts.changed().await;
-            facts.refusal().map_or(Ok(()), Err)?;
-            facts.adopt_registration()?;
-            if let Some(current) = facts.assemble()? {
-                break watch::Sender::new(Arc::new(current));
-            }
-        };
-        let connections = TaskTracker::new();
-        let mut sidecar = Self {
-            gate: Some(Arc::new(Gate::new(current.subscribe()))),
-            upstreams: BTreeMap::new(),
-            metrics_address: options.metrics_address,
-            metrics: Arc::new(options.metrics),
-            listeners: Listeners::new(connections.clone()),
-            is_fully_bound: false,
-            warnings: BTreeSet::new(),
-            client,
-            facts,
-            current,
-            connections,
-        };
-        sidecar.listen().await.into_iter().try_for_each(Err)?;
-        sidecar.warn(Vec::new());
-        let service = sidecar.current.borrow().plan.service.clone();
-        tracing::info!(%service, "Proxy loaded config and ready to serve");
-        Ok(sidecar)
+    ///
+    /// Boxed so that its code is compiled in this crate, and lies with the rest of the sidecar's.
+    /// Memory is mapped in blocks, so code that is scattered keeps many times its size resident.
+    pub fn start(client: Client, options: Options) -> BoxFuture<'static, Result<Self, Error>> {
+        Box::pin(async move {
+            let mut facts = Facts::follow(client.clone(), options.registration);
+            let current = loop {
+                facts.changed().await;
+                facts.refusal().map_or(Ok(()), Err)?;
+                facts.adopt_registration()?;
+                if let Some(current) = facts.assemble()? {
+                    break watch::Sender::new(Arc::new(current));
+                }
+            };
+            let connections = TaskTracker::new();
+            let mut sidecar = Self {
+                gate: Some(Arc::new(Gate::new(current.subscribe()))),
+                upstreams: BTreeMap::new(),
+                metrics_address: options.metrics_address,
+                metrics: Arc::new(options.metrics),
+                listeners: Listeners::new(connections.clone()),
+                is_fully_bound: false,
+                warnings: BTreeSet::new(),
+                client,
+                facts,
+                current,
+                connections,
+            };
+            sidecar.listen().await.into_iter().try_for_each(Err)?;
+            sidecar.warn(Vec::new());
+            let service = sidecar.current.borrow().plan.service.clone();
+            tracing::info!(%service, "Proxy loaded config and ready to serve");
+            Ok(sidecar)
+        })
     }
 
     /// Follows changes until `stop` resolves.
@@ -108,21 +114,24 @@ impl Sidecar {
         self.listeners.replace(BTreeMap::new()).await;
     }
 
-    async fn refresh(&mut self) {
-        let mut problems = Vec::new();
-        if let Err(error) = self.facts.adopt_registration() {
-            problems.push(format!("Keeping the earlier registration: {error}"));
-        }
-        let assembled = self.facts.assemble().unwrap_or_else(|error| {
-            problems.push(format!("Refusing inbound connections: {error}"));
-            None
-        });
-        self.current.send_modify(|current| match assembled {
-            Some(assembled) => *current = Arc::new(assembled),
-            None => Arc::make_mut(current).knows_intentions = false,
-        });
-        problems.extend(self.listen().await.iter().map(|error| format!("Trying again: {error}")));
-        self.warn(problems);
+    fn refresh(&mut self) -> BoxFuture<'_, ()> {
+        Box::pin(async move {
+            let mut problems = Vec::new();
+            if let Err(error) = self.facts.adopt_registration() {
+                problems.push(format!("Keeping the earlier registration: {error}"));
+            }
+            let assembled = self.facts.assemble().unwrap_or_else(|error| {
+                problems.push(format!("Refusing inbound connections: {error}"));
+                None
+            });
+            self.current.send_modify(|current| match assembled {
+                Some(assembled) => *current = Arc::new(assembled),
+                None => Arc::make_mut(current).knows_intentions = false,
+            });
+            problems
+                .extend(self.listen().await.iter().map(|error| format!("Trying again: {error}")));
+            self.warn(problems);
+        })
     }
 
     /// Returns why any address could not be listened on.

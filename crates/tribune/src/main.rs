@@ -31,6 +31,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    if cli::SidecarAlone::is_asked_for() {
+        return cli::parse().map_or_else(|code| code, |it| cli::finish(cli::SidecarAlone::run(it)));
+    }
     match cli::parse() {
         Ok(Command::Agent(flags)) => cli::finish(agent::run(flags)),
         Ok(Command::Client(command)) => cli::finish(command.run()),

@@ -43,14 +43,21 @@ pub struct Write {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 struct ListedService {
+    #[serde(rename = "ID")]
     id: String,
     service: String,
     address: String,
     port: u16,
-    ports: Vec<ServicePort>,
-    tags: Vec<String>,
-    meta: Meta,
-    weights: BTreeMap<String, u16>,
+    ports: Option<Vec<ServicePort>>,
+    tags: Option<Vec<String>>,
+    meta: Option<Meta>,
+    weights: Option<ListedWeights>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct ListedWeights {
+    passing: u16,
 }
 
 #[derive(Default, Deserialize)]
@@ -67,7 +74,7 @@ struct ListedCheck {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 struct ListedNode {
-    services: BTreeMap<String, ListedService>,
+    services: Option<BTreeMap<String, ListedService>>,
 }
 
 #[derive(Deserialize)]
@@ -102,33 +109,39 @@ impl<'a> Catalog<'a> {
     /// The instances that have `tag`, and the indexes to wait on. It makes the node if that is missing.
     pub async fn read(&self, tag: &str) -> Result<(Vec<Instance>, [Index; 2])> {
         let [services, checks] = self.paths().map(|path| self.client.get(path));
-        let node = services.indexed::<Option<ListedNode>>().await?;
-        let checks = checks.indexed::<Vec<ListedCheck>>().await?;
-        if node.value.is_none() {
+        let (services, checks) = (services.raw().await?, checks.raw().await?);
+        let indexes = [services.index, checks.index];
+        let node: Option<ListedNode> = serde_json::from_slice(&services.value)?;
+        let checks: Vec<ListedCheck> = serde_json::from_slice(&checks.value)?;
+        if node.is_none() {
             let meta = json!({"external-source": "kubernetes"});
             let node = json!({"Node": self.node, "Address": "127.0.0.1", "NodeMeta": meta, "SkipNodeUpdate": true});
             self.client.put("catalog/register").body(node.to_string()).send().await?;
         }
-        let mut readiness: BTreeMap<_, _> = (checks
-            .value
-            .into_iter()
-            .filter(|it| it.name == CHECK_NAME))
-        .map(|it| (it.service_id, Readiness { check_id: it.id, is_ready: it.status == "passing" }))
-        .collect();
-        let services = node.value.unwrap_or_default().services.into_values();
-        let instances =
-            services.filter(|it| it.tags.iter().any(|own| own == tag)).map(|it| Instance {
-                readiness: readiness.remove(&it.id),
-                port: it.ports.iter().find(|port| port.default).map_or(it.port, |port| port.port),
-                weight: it.weights.get("Passing").copied().unwrap_or_default().max(1),
-                id: it.id,
-                name: it.service,
-                address: it.address,
-                ports: it.ports,
-                tags: it.tags,
-                meta: it.meta,
-            });
-        Ok((instances.collect(), [node.index, checks.index]))
+        let mut readiness: BTreeMap<_, _> = (checks.into_iter().filter(|it| it.name == CHECK_NAME))
+            .map(|it| {
+                (it.service_id, Readiness { check_id: it.id, is_ready: it.status == "passing" })
+            })
+            .collect();
+        let services = node.and_then(|node| node.services).unwrap_or_default().into_values();
+        let own = services.filter(|it| it.tags.iter().flatten().any(|own| own == tag));
+        let instances = own.map(|it| Instance {
+            readiness: readiness.remove(&it.id),
+            port: it
+                .ports
+                .iter()
+                .flatten()
+                .find(|port| port.default)
+                .map_or(it.port, |port| port.port),
+            weight: it.weights.map_or(1, |weights| weights.passing.max(1)),
+            id: it.id,
+            name: it.service,
+            address: it.address,
+            ports: it.ports.unwrap_or_default(),
+            tags: it.tags.unwrap_or_default(),
+            meta: it.meta.unwrap_or_default(),
+        });
+        Ok((instances.collect(), indexes))
     }
 
     /// Resolves once the node's services or checks are no longer at these indexes.
@@ -136,9 +149,7 @@ impl<'a> Catalog<'a> {
         let (client, [services, checks]) = (self.client, self.paths());
         let wait = async move |path: String, index| {
             let block = Block { index, wait: WAIT };
-            while client.get(&path).block(block).indexed::<serde::de::IgnoredAny>().await?.index
-                == index
-            {}
+            while client.get(&path).block(block).raw().await?.index == index {}
             Ok(())
         };
         async move {

@@ -32,11 +32,6 @@ impl LogFlags {
         };
         let telemetry = Telemetry::install(logs, metrics)?;
         raise_open_file_limit();
-        // Where the kernel gives huge pages unasked, each would hold 2 MiB for a few objects.
-        #[cfg(target_os = "linux")]
-        if let Err(error) = nix::sys::prctl::set_thp_disable(true) {
-            tracing::debug!(%error, "cannot turn off transparent huge pages");
-        }
         Ok(move || Some(telemetry.metrics_prometheus().unwrap_or_default()))
     }
 }

@@ -36,6 +36,7 @@ use anyhow::Context;
 use clap::Subcommand;
 
 pub use completion::Completion;
+pub use connect::SidecarAlone;
 pub use invocation::{parse, program_name};
 pub use signals::Signals;
 pub use tls::Tls;
@@ -117,14 +118,18 @@ pub enum ClientCommand {
     Watch(watch::Watch),
 }
 
+fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.context("Error starting")?;
+    let outcome = runtime.block_on(command);
+    // Dropping it would wait for a name lookup that has been given up on.
+    runtime.shutdown_background();
+    outcome
+}
+
 impl ClientCommand {
     pub fn run(self) -> Outcome {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.context("Error starting")?;
-        let outcome = runtime.block_on(self.dispatch());
-        // Dropping it would wait for a name lookup that has been given up on.
-        runtime.shutdown_background();
-        outcome
+        block_on(self.dispatch())
     }
 
     async fn dispatch(self) -> Outcome {

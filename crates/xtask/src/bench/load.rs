@@ -33,8 +33,6 @@ pub struct Work {
     /// Wrong replies, and requests that got none.
     wrong: u32,
     pub seconds: f64,
-    /// Only wrk gives it.
-    pub p99_microseconds: f64,
 }
 
 pub struct Target {
@@ -136,12 +134,7 @@ fn dnsperf_work(output: &str) -> Option<Work> {
     let count = |label| word_after(label)?.parse::<u32>().ok();
     let right = count(" NOERROR ").unwrap_or(0);
     let wrong = count("Queries sent:")?.checked_sub(right)?;
-    Some(Work {
-        right,
-        wrong,
-        seconds: word_after("Run time (s):")?.parse().ok()?,
-        p99_microseconds: 0.0,
-    })
+    Some(Work { right, wrong, seconds: word_after("Run time (s):")?.parse().ok()? })
 }
 
 #[cfg(test)]
@@ -157,9 +150,6 @@ mod tests {
 
   Response codes:       NOERROR 90 (91.84%), SERVFAIL 8 (8.16%)
   Run time (s):         1.500000";
-        assert_eq!(
-            dnsperf_work(output),
-            Some(Work { right: 90, wrong: 10, seconds: 1.5, p99_microseconds: 0.0 })
-        );
+        assert_eq!(dnsperf_work(output), Some(Work { right: 90, wrong: 10, seconds: 1.5 }));
     }
 }

@@ -1,9 +1,11 @@
 //! Cores, and what /proc says of a process.
 
 use std::fs;
+use std::path::Path;
 use std::process::{self, Command};
 
 use anyhow::{Context, Result, bail};
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 
 use crate::tools::{self, stdout_of};
 
@@ -54,6 +56,19 @@ pub fn cpu_seconds(pid: u32) -> Result<f64> {
 
 pub fn resident_mib(pid: u32) -> Result<f64> {
     mib(pid, "VmRSS")
+}
+
+/// What no other process shares.
+pub fn private_mib(pid: u32) -> Result<f64> {
+    mib(pid, "RssAnon")
+}
+
+/// Drops a program from the page cache. A file that has just been written is cached in large
+/// blocks, and each is resident whole in a process that touches any of it.
+pub fn uncache(program: &Path) -> Result<()> {
+    let file = fs::File::open(program)?;
+    file.sync_all()?;
+    Ok(posix_fadvise(&file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED)?)
 }
 
 /// The most that has ever been resident.

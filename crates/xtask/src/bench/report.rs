@@ -37,6 +37,7 @@ pub struct SidecarFigures {
     pub bulk: Figure,
     pub connections: Figure,
     pub p99: Figure,
+    pub private_memory: Figure,
     pub idle_memory: Figure,
     pub loaded_memory: Figure,
 }
@@ -76,13 +77,14 @@ const CLUSTER_ROWS: [Row<ClusterFigures, Option<Figure>>; 4] = [
     ("Requests failed in a rolling restart", |f| f.failed_requests, Better::Zero, None),
 ];
 
-const SIDECAR_ROWS: [Row<SidecarFigures>; 6] = [
+const SIDECAR_ROWS: [Row<SidecarFigures>; 7] = [
     ("Small requests per CPU second", |f| f.requests, Better::More, Some(1.0)),
     ("MiB per CPU second", |f| f.bulk, Better::More, Some(1.0)),
     ("New connections per CPU second", |f| f.connections, Better::More, None),
     ("p99 of small requests (µs)", |f| f.p99, Better::Less, Some(1.0)),
-    ("Resident memory of each, idle (MiB)", |f| f.idle_memory, Better::Less, Some(4.0)),
+    ("Resident memory of each, idle (MiB)", |f| f.idle_memory, Better::Less, None),
     ("Resident memory of each, loaded (MiB)", |f| f.loaded_memory, Better::Less, Some(4.0)),
+    ("Of that, not shared (MiB)", |f| f.private_memory, Better::Less, Some(4.0)),
 ];
 
 /// The share of its health reads that tribune must keep when ACLs are on.

@@ -43,10 +43,9 @@ function setup(thread)
   worker = thread
 end
 
-function done(summary, latency)
+function done(summary)
   local errors = summary.errors
   local unanswered = errors.connect + errors.read + errors.write + errors.timeout
-  print(string.format('{"right": %d, "wrong": %d, "seconds": %f, "p99_microseconds": %d}',
-    worker:get("right"), worker:get("wrong") + unanswered, summary.duration / 1e6,
-    latency:percentile(99)))
+  print(string.format('{"right": %d, "wrong": %d, "seconds": %f}',
+    worker:get("right"), worker:get("wrong") + unanswered, summary.duration / 1e6))
 end

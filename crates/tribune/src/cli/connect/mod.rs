@@ -5,7 +5,7 @@ mod envoy;
 mod proxy;
 mod sidecar;
 
-use clap::Subcommand;
+use clap::{Parser, Subcommand};
 
 use super::Outcome;
 
@@ -27,5 +27,31 @@ impl Connect {
             Self::Envoy(command) => command.run().await,
             Self::Proxy(command) => command.run().await,
         }
+    }
+}
+
+// `connect proxy` as if there were no other command. Defining them all brings megabytes of code
+// into memory, and a sidecar is run beside every service.
+#[derive(Parser)]
+#[command(next_display_order = None)]
+pub enum SidecarAlone {
+    #[command(subcommand)]
+    Connect(ProxyAlone),
+}
+
+#[derive(Subcommand)]
+pub enum ProxyAlone {
+    /// Runs the built-in sidecar
+    Proxy(proxy::Proxy),
+}
+
+impl SidecarAlone {
+    pub fn is_asked_for() -> bool {
+        std::env::args_os().skip(1).take(2).eq(["connect", "proxy"])
+    }
+
+    pub fn run(self) -> Outcome {
+        let Self::Connect(ProxyAlone::Proxy(command)) = self;
+        super::block_on(command.run())
     }
 }
