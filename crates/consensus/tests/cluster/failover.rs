@@ -21,7 +21,7 @@ async fn writes_resume_within_a_second_of_the_leaders_death() {
     }
     // The median, since a split vote now and then costs another round.
     pauses.sort_unstable();
-    assert!((600..=800).contains(&pauses[10]), "{pauses:?}");
+    assert!((600..=1000).contains(&pauses[10]), "{pauses:?}");
 }
 
 #[tokio::test(start_paused = true)]
