@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use tribune_model::Intention;
 
-use crate::{Client, Error, Request};
+use crate::{Client, Error, Indexed, Request};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
@@ -27,6 +27,17 @@ fn between<'a>(request: Request<'a>, source: &str, destination: &str) -> Request
     request.param("source", source).param("destination", destination)
 }
 
+pub(crate) async fn matching(
+    request: Request<'_>,
+    end: End,
+    service: &str,
+) -> Result<Indexed<Vec<Intention>>, Error> {
+    let by = if end == End::Source { "source" } else { "destination" };
+    let request = request.param("by", by).param("name", service);
+    let matches: Indexed<BTreeMap<String, Vec<Intention>>> = request.indexed().await?;
+    Ok(matches.map(|matches| matches.into_values().flatten().collect()))
+}
+
 fn body(intention: &Intention) -> Vec<u8> {
     serde_json::to_vec(intention).expect("an intention is plain data")
 }
@@ -38,10 +49,7 @@ impl Client {
 
     /// In order of precedence.
     pub async fn intentions_at(&self, end: End, service: &str) -> Result<Vec<Intention>, Error> {
-        let by = if end == End::Source { "source" } else { "destination" };
-        let request = self.get("connect/intentions/match").param("by", by).param("name", service);
-        let matches: BTreeMap<String, Vec<Intention>> = request.json().await?;
-        Ok(matches.into_values().flatten().collect())
+        Ok(matching(self.get("connect/intentions/match"), end, service).await?.value)
     }
 
     pub async fn intention_with_id(&self, id: &str) -> Result<Option<Intention>, Error> {

@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde_json::json;
 use tribune_model::{CaRoots, Index, Instance, Intention, Leaf, MeshDefaults, Service};
 
-use crate::{Block, Client, Error, Indexed, Request};
+use crate::intentions::matching;
+use crate::{Block, Client, End, Error, Indexed, Request};
 
 /// Short, since an agent that has vanished is not missed until it is over.
 const WAIT: Duration = Duration::from_secs(60);
@@ -106,9 +107,7 @@ impl Client {
         since: &Since,
     ) -> Result<Indexed<Vec<Intention>>, Error> {
         let request = self.after("connect/intentions/match".into(), since);
-        let request = request.param("by", "destination").param("name", destination);
-        let matches: Indexed<BTreeMap<String, Vec<Intention>>> = request.indexed().await?;
-        Ok(matches.map(|matches| matches.into_values().flatten().collect()))
+        matching(request, End::Destination, destination).await
     }
 
     /// The proxies and native instances through which the mesh reaches `service`.
