@@ -24,10 +24,9 @@ refused:
     values:
       ingressGateways.enabled:
       terminatingGateways.enabled:
-  - fix: the chart puts no pod into the mesh yet; remove it
+  - fix: the plugin joins the node's own chain of plugins, and not Multus's; remove it
     values:
-      connectInject.default:
-      connectInject.cni.enabled:
+      connectInject.cni.multus:
   - fix: the chart has no DNS proxy; use the Service that dns.enabled makes
     values:
       dns.proxy.enabled:
@@ -45,10 +44,16 @@ refused:
       server.serflan:
 
 warned:
-  - reason: the chart puts no pod into the mesh yet, so connect-inject annotations do nothing
+  - reason: the plugin's pods are in the release's namespace, and are replaced one at a time
     values:
-      connectInject.enabled:
-      dns.enableRedirection:
+      connectInject.cni.namespace:
+      connectInject.cni.updateStrategy:
+  - reason: the injector has one token, aclInjectToken
+    values:
+      connectInject.globalConfigACLToken.secretName:
+  - reason: the chart has no gateways yet
+    values:
+      connectInject.apiGateway.manageNonStandardCRDs:
   - reason: consul-k8s has dropped it too
     values:
       controller.enabled:
@@ -64,13 +69,12 @@ warned:
     values:
       global.imageK8S:
       global.imageConsulDataplane:
+      connectInject.imageConsul:
   - reason: changes are written at once
     values:
       syncCatalog.consulWriteInterval:
-  - reason: the servers are reached over HTTP alone, with tokens from Secrets
+  - reason: the servers are found by their addresses, and tokens come from Secrets
     values:
-      externalServers.grpcPort: 8502
-      externalServers.k8sAuthMethodHost:
       externalServers.skipServerWatch:
       client.aclInit.startupStagger.enabled:
   - reason: one pod keeps keys, certificates and tokens; see global.acls
@@ -103,8 +107,16 @@ warned:
       prometheus.enabled:
       telemetryCollector.enabled:
 
-# These only qualify one of the above.
+# These only qualify one of the above, or ask for what happens anyway.
 ignored:
+  - connectInject.apiGateway
+  - connectInject.cni.autorotateToken
+  - connectInject.cni.resourceQuota
+  - connectInject.cni.tokenExpiration
+  - connectInject.consulNamespaces
+  - connectInject.dataplaneAsSidecarInitContainer.defaultEnabled
+  - connectInject.sidecarProxy.lifecycle.defaultEnableShutdownDrainListeners
+  - connectInject.sidecarProxy.lifecycle.defaultStartupGracePeriodSeconds
   - global.crds
   - global.installK8sNetworkingCRDs
   - global.generateManifestsStorage

@@ -122,13 +122,16 @@ server:
   nodeSelector: null
   priorityClassName: ""
 
-# Servers that are elsewhere, tribune's or Consul's. It needs server.enabled: false.
+# Servers that are elsewhere: tribune's, or for catalog sync alone Consul's. It needs server.enabled: false.
 externalServers:
   enabled: false
   # Each is tried. The only item may be "exec=<command that prints addresses>".
   hosts: []
   # The HTTP port, with or without TLS.
   httpsPort: 8501
+  grpcPort: 8502
+  # Where they reach this cluster's API, to check pods' logins.
+  k8sAuthMethodHost: null
   tlsServerName: null
   useSystemRoots: false
 
@@ -169,6 +172,8 @@ client:
 # The Service <name>-dns. "-" follows connectInject.transparentProxy.defaultEnabled, which is true.
 dns:
   enabled: "-"
+  # Whether transparent pods resolve global.domain through their sidecars.
+  enableRedirection: "-"
   type: ClusterIP
   clusterIP: null
   annotations: null
@@ -226,6 +231,87 @@ syncCatalog:
   serviceAccount: {annotations: null}
   resources:
     requests: {memory: 50Mi, cpu: 50m}
+    limits: {memory: 200Mi}
+  extraLabels: null
+  annotations: null
+  affinity: null
+  tolerations: null
+  nodeSelector: null
+  priorityClassName: ""
+
+# Puts pods into the mesh, and syncs custom resources. A pod's annotations override each default.
+connectInject:
+  enabled: true
+  # All admit pods, and one registers them.
+  replicas: 1
+  image: null
+  logLevel: ""
+  # For a pod with no consul.hashicorp.com/connect-inject annotation.
+  default: false
+  k8sAllowNamespaces: ["*"]
+  k8sDenyNamespaces: []
+  # While the injector is down, Fail keeps mesh pods from being made, and Ignore leaves them outside the mesh.
+  failurePolicy: Fail
+  namespaceSelector: |
+    matchExpressions:
+      - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, local-path-storage, openebs, gmp-system, gke-managed-cim]}
+      - {key: openshift.io/cluster-monitoring, operator: DoesNotExist}
+  # Which ServiceAccounts get the identity of the service that has their name.
+  aclBindingRuleSelector: serviceaccount.name!=default
+  # Your own auth method for pods, and token for the injector.
+  overrideAuthMethodName: ""
+  aclInjectToken: {secretName: null, secretKey: null}
+  # Of the catalog's nodes.
+  consulNode: {meta: null}
+  transparentProxy: {defaultEnabled: true, defaultOverwriteProbes: true}
+  # Redirects pods' traffic from the node, so that they need no privilege.
+  cni:
+    enabled: false
+    cniBinDir: /opt/cni/bin
+    cniNetDir: /etc/cni/net.d
+    logLevel: null
+    securityContext: {runAsNonRoot: false, runAsUser: 0, runAsGroup: 0}
+    resources:
+      requests: {memory: 75Mi, cpu: 75m}
+      limits: {memory: 100Mi}
+  metrics:
+    # "-" follows global.metrics.enabled.
+    defaultEnabled: "-"
+    defaultEnableMerging: false
+    defaultMergedMetricsPort: 20100
+    defaultPrometheusScrapePort: 20200
+    defaultPrometheusScrapePath: /metrics
+  envoyExtraArgs: null
+  sidecarProxy:
+    # Or builtin, which is far smaller and works at layer 4.
+    type: envoy
+    concurrency: 2
+    resources:
+      requests: {memory: null, cpu: null}
+      limits: {memory: null, cpu: null}
+    lifecycle:
+      defaultEnabled: true
+      defaultShutdownGracePeriodSeconds: 30
+      defaultGracefulPort: 20600
+      defaultGracefulShutdownPath: /graceful_shutdown
+      defaultGracefulStartupPath: /graceful_startup
+    defaultStartupFailureSeconds: 0
+    defaultLivenessFailureSeconds: 0
+  # The sidecar's startup probe. By default it is made each second, for two minutes.
+  dataplaneAsSidecarInitContainer:
+    initialProbeCheckDelaySeconds: null
+    probeCheckPeriodSeconds: null
+    probeCheckFailureThreshold: null
+    probeCheckTimeoutSeconds: null
+  initContainer:
+    resources:
+      requests: {memory: 25Mi, cpu: 50m}
+      limits: {memory: 150Mi, cpu: null}
+  # The rest is for the injector's own pods. By default one may be away at a time.
+  disruptionBudget: {enabled: true, maxUnavailable: null, minAvailable: null}
+  serviceAccount: {annotations: null}
+  resources:
+    requests: {memory: 200Mi, cpu: 50m}
     limits: {memory: 200Mi}
   extraLabels: null
   annotations: null

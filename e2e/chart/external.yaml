@@ -1,4 +1,4 @@
-# Clients and sync for servers that are elsewhere, with the user's own Secrets.
+# Clients, sync and the mesh for servers that are elsewhere, with the user's own Secrets.
 global:
   enabled: false
   image: registry.example/tribune:1
@@ -15,6 +15,15 @@ externalServers:
   enabled: true
   hosts: [a.example, b.example]
   tlsServerName: server.dc1.consul
+  k8sAuthMethodHost: https://kubernetes.example
+connectInject:
+  default: true
+  replicas: 2
+  cni: {enabled: true}
+  consulNode: {meta: {rack: 1}}
+  envoyExtraArgs: --service-zone 'a $(B)'
+  sidecarProxy:
+    resources: {limits: {cpu: 1, memory: 64Mi}}
 client:
   enabled: true
   join: [a.example]

@@ -20,10 +20,11 @@
 
 {{/* A line for each mistake in a switch. Nothing else can be judged until they are right. */}}
 {{- define "tribune.switchMistakes" -}}
-{{- range $path := list "server" "client" "ui" "dns" "syncCatalog" "server.exposeService" "connectInject" -}}
-{{- $value := include "tribune.valueAt" (list $ (print $path ".enabled")) -}}
+{{- range $path := list "server.enabled" "client.enabled" "ui.enabled" "dns.enabled" "syncCatalog.enabled" "connectInject.enabled"
+  "server.exposeService.enabled" "dns.enableRedirection" "connectInject.metrics.defaultEnabled" -}}
+{{- $value := include "tribune.valueAt" (list $ $path) -}}
 {{- if not (has $value (list "true" "false" `"-"` `""`)) }}
-- {{ $path }}.enabled is the text {{ $value }}: write true or false without quotes, or "-" to inherit.
+- {{ $path }} is the text {{ $value }}: write true or false without quotes, or "-" to inherit.
 {{- end -}}
 {{- end -}}
 {{- end -}}
@@ -56,8 +57,19 @@
 {{- if and $it.sync $v.syncCatalog.toConsul (not $v.syncCatalog.k8sAllowNamespaces) (not $v.syncCatalog.k8sSourceNamespace) }}
 - syncCatalog.k8sAllowNamespaces is empty, so nothing would be synced: use ["*"], or set syncCatalog.toConsul to false.
 {{- end -}}
+{{- with $v.connectInject -}}
+{{- if and $it.wantsInject (not $it.inject) .default }}
+- connectInject.default has no mesh to put pods into: set server.enabled and server.connect, or externalServers.
+{{- end -}}
+{{- if and $it.inject $external.enabled $it.bootstrapToken (not .overrideAuthMethodName) (not $external.k8sAuthMethodHost) }}
+- externalServers.k8sAuthMethodHost must say where the servers reach this cluster's API, or pods could not log in; or set connectInject.enabled to false.
+{{- end -}}
+{{- if and $it.inject (ne (empty $it.authMethod) (empty $it.injectToken)) }}
+- connectInject.overrideAuthMethodName and aclInjectToken go together, unless global.acls.manageSystemACLs makes the other.
+{{- end -}}
+{{- end -}}
 
-{{- range $path, $pair := dict "global.gossipEncryption" $g.gossipEncryption "global.acls.bootstrapToken" $g.acls.bootstrapToken "syncCatalog.aclSyncToken" $v.syncCatalog.aclSyncToken -}}
+{{- range $path, $pair := dict "connectInject.aclInjectToken" $v.connectInject.aclInjectToken "global.gossipEncryption" $g.gossipEncryption "global.acls.bootstrapToken" $g.acls.bootstrapToken "syncCatalog.aclSyncToken" $v.syncCatalog.aclSyncToken -}}
 {{- if ne (empty $pair.secretName) (empty $pair.secretKey) }}
 - {{ $path }} needs both secretName and secretKey, or neither.
 {{- end -}}

@@ -14,15 +14,17 @@
 {{- $g := $v.global -}}
 {{- $name := include "consul.fullname" . -}}
 {{- $on := dict -}}
-{{- range $component := list "server" "client" "ui" "syncCatalog" -}}
+{{- range $component := list "server" "client" "ui" "syncCatalog" "connectInject" -}}
   {{- $own := index $v $component "enabled" -}}
   {{- $_ := set $on $component (ternary $g.enabled $own (eq (toString $own) "-")) -}}
 {{- end -}}
-{{- $transparent := dig "connectInject" "transparentProxy" "defaultEnabled" true $v.AsMap -}}
+{{- $transparent := $v.connectInject.transparentProxy.defaultEnabled -}}
 name: {{ $name }}
 server: {{ $on.server }}
 client: {{ $on.client }}
 sync: {{ $on.syncCatalog }}
+wantsInject: {{ $on.connectInject }}
+inject: {{ and $on.connectInject (or (and $on.server $v.server.connect) $v.externalServers.enabled) }}
 ui: {{ and $on.server $on.ui }}
 dns: {{ and (or $on.server $on.client) (ternary $transparent $v.dns.enabled (eq (toString $v.dns.enabled) "-")) }}
 http: {{ not (and $g.tls.enabled $g.tls.httpsOnly) }}
@@ -51,6 +53,16 @@ dnsToken: {name: {{ $name }}-dns-acl-token, key: token}
 syncToken: {name: {{ quote $v.syncCatalog.aclSyncToken.secretName }}, key: {{ quote $v.syncCatalog.aclSyncToken.secretKey }}}
 {{- else if $g.acls.manageSystemACLs }}
 syncToken: {name: {{ $name }}-catalog-sync-acl-token, key: token}
+{{- end }}
+{{- with $v.connectInject }}
+{{- if .aclInjectToken.secretName }}
+injectToken: {name: {{ quote .aclInjectToken.secretName }}, key: {{ quote .aclInjectToken.secretKey }}}
+{{- else if $g.acls.manageSystemACLs }}
+injectToken: {name: {{ $name }}-connect-inject-acl-token, key: token}
+{{- end }}
+{{- if or .overrideAuthMethodName $g.acls.manageSystemACLs }}
+authMethod: {{ .overrideAuthMethodName | default (print $name "-k8s-auth-method") | quote }}
+{{- end }}
 {{- end }}
 {{- end -}}
 

@@ -81,6 +81,35 @@ resources: {{ include "tribune.map" (list $root $own.resources) }}
 {{- end }}
 {{- end -}}
 
+{{/* The end of a controller's pod, from its container's last flags on. Between them: its token. */}}
+{{- define "tribune.connection" -}}
+{{- $root := first . -}}
+{{- $token := index . 1 -}}
+{{- $it := include "tribune.facts" $root | fromYaml -}}
+{{- $hasCa := and $it.caCert (not (and $root.Values.externalServers.enabled $root.Values.externalServers.useSystemRoots)) }}
+      {{- include "tribune.controllerFlags" (list $root (last .)) | nindent 6 }}
+      {{- if $hasCa }}
+      - -ca-cert-file=/consul/secrets/ca.crt
+      {{- end }}
+      {{- if $token }}
+      - -token-file=/consul/secrets/token
+      {{- end }}
+    {{- if or $hasCa $token }}
+    volumeMounts:
+      - {name: secrets, mountPath: /consul/secrets, readOnly: true}
+volumes:
+  - name: secrets
+    projected:
+      sources:
+        {{- if $hasCa }}
+        - {{ include "tribune.secretFile" (list $it.caCert "ca.crt") }}
+        {{- end }}
+        {{- with $token }}
+        - {{ include "tribune.secretFile" (list . "token") }}
+        {{- end }}
+    {{- end }}
+{{- end -}}
+
 {{/* Takes a Secret's name and key, and the file's name. */}}
 {{- define "tribune.secretFile" -}}
 {{- $entry := first . -}}

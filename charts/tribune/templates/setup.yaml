@@ -51,6 +51,18 @@
     {{- end -}}
     {{- $tokens = append $tokens (dict "secret" $it.syncToken "policy" (print $it.name "-sync-" .consulNodeName) "rules" $rules) -}}
   {{- end }}{{ end -}}
+  {{- with .Values.connectInject }}{{ if $it.inject -}}
+    {{- if not .aclInjectToken.secretName -}}
+      {{- /* Only `acl` lets it delete the tokens of pods that have gone. */ -}}
+      {{- $rules := print "acl = \"write\"\nmesh = \"write\"\n" (replace "read" "write" $nodes) "service_prefix \"\" {\n  policy = \"write\"\n  intentions = \"write\"\n}\n" -}}
+      {{- $tokens = append $tokens (dict "secret" $it.injectToken "policy" (print $it.name "-connect-inject") "rules" $rules) -}}
+    {{- end -}}
+    {{- if not .overrideAuthMethodName -}}
+      {{- $host := ternary $.Values.externalServers.k8sAuthMethodHost "https://kubernetes.default.svc" $.Values.externalServers.enabled -}}
+      {{- $_ := set $plan "login" (dict "name" $it.authMethod "host" $host "secret" (print $it.name "-auth-method") "selector" (.aclBindingRuleSelector | default "")) -}}
+      {{- $read = append $read $plan.login.secret -}}
+    {{- end -}}
+  {{- end }}{{ end -}}
   {{- $_ := merge $plan (dict "bootstrapToken" $it.bootstrapToken "tokens" $tokens) -}}
   {{- $written = append $written $it.bootstrapToken.name -}}
   {{- range $tokens }}{{ $written = append $written .secret.name }}{{ end -}}
@@ -90,11 +102,25 @@ spec:
             - tribune
             - k8s
             - setup
-            - {{ print "-plan=" (toJson $plan) | squote }}
+            - {{ print "-plan=" (toJson $plan) | replace "'" "''" | squote }}
             {{- include "tribune.controllerFlags" (list . dict) | nindent 12 }}
           readinessProbe: {httpGet: {path: /health/ready, port: 8080}, periodSeconds: 2}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: tmp, emptyDir: {medium: Memory}}
+{{- with $plan.login }}
+---
+apiVersion: v1
+kind: ServiceAccount
+{{ include "tribune.metadata" (list $ "auth-method" "auth-method") }}
+{{- include "tribune.role" (list $ "auth-method" "ClusterRole" (list
+  (dict "apiGroups" (list "authentication.k8s.io") "resources" (list "tokenreviews") "verbs" (list "create"))
+  (dict "apiGroups" (list "") "resources" (list "serviceaccounts") "verbs" (list "get")))) }}
+---
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+{{ include "tribune.metadata" (list $ "auth-method" "auth-method" (dict "kubernetes.io/service-account.name" .secret)) }}
+{{- end }}
 {{- end }}

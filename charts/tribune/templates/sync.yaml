@@ -1,34 +1,6 @@
 {{- $it := include "tribune.facts" . | fromYaml -}}
 {{- $own := .Values.syncCatalog -}}
 
-{{- /* The end of a pod's spec, from its container's last flags on. */ -}}
-{{- define "tribune.syncConnection" -}}
-{{- $it := include "tribune.facts" . | fromYaml -}}
-{{- $hasCa := and $it.caCert (not (and .Values.externalServers.enabled .Values.externalServers.useSystemRoots)) }}
-      - {{ print "-consul-node-name=" .Values.syncCatalog.consulNodeName | quote }}
-      {{- include "tribune.controllerFlags" (list . .Values.syncCatalog) | nindent 6 }}
-      {{- if $hasCa }}
-      - -ca-cert-file=/consul/secrets/ca.crt
-      {{- end }}
-      {{- if $it.syncToken }}
-      - -token-file=/consul/secrets/token
-      {{- end }}
-    {{- if or $hasCa $it.syncToken }}
-    volumeMounts:
-      - {name: secrets, mountPath: /consul/secrets, readOnly: true}
-volumes:
-  - name: secrets
-    projected:
-      sources:
-        {{- if $hasCa }}
-        - {{ include "tribune.secretFile" (list $it.caCert "ca.crt") }}
-        {{- end }}
-        {{- with $it.syncToken }}
-        - {{ include "tribune.secretFile" (list . "token") }}
-        {{- end }}
-    {{- end }}
-{{- end -}}
-
 {{- if $it.sync -}}
 {{- $watch := list "list" "watch" -}}
 {{- $metrics := dict "port" ($own.metrics.port | default 20300 | int | toString) "path" ($own.metrics.path | default "/metrics") -}}
@@ -98,7 +70,8 @@ spec:
             {{- range $own.k8sDenyNamespaces }}
             - {{ print "-deny-k8s-namespace=" . | quote }}
             {{- end }}
-      {{- include "tribune.syncConnection" . | replace "\n" "\n      " }}
+            - {{ print "-consul-node-name=" $own.consulNodeName | quote }}
+      {{- include "tribune.connection" (list . $it.syncToken $own) | replace "\n" "\n      " }}
 {{- end }}
 
 {{- /* After the sync has gone, or it would put everything back. */ -}}
@@ -126,5 +99,6 @@ spec:
             - k8s
             - sync-catalog
             - -purge-k8s-services-from-node
-      {{- include "tribune.syncConnection" . | replace "\n" "\n      " }}
+            - {{ print "-consul-node-name=" $own.consulNodeName | quote }}
+      {{- include "tribune.connection" (list . $it.syncToken $own) | replace "\n" "\n      " }}
 {{- end }}

@@ -6,7 +6,10 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::json;
-use tribune_model::{CaRoots, Index, Instance, Intention, Leaf, MeshDefaults, Service};
+use tribune_model::{
+    CaRoots, ConfigEntry, Destination, EntryKind, Index, Instance, Intention, Leaf, MeshDefaults,
+    Opaque, Service,
+};
 
 use crate::intentions::matching;
 use crate::{Block, Client, End, Error, Indexed, Request};
@@ -78,13 +81,24 @@ impl Client {
         id: &str,
         since: &Since,
     ) -> Result<Indexed<Option<Service>>, Error> {
+        let found = self.follow_node_services(node, &format!("ID == {}", json!(id)), since).await?;
+        Ok(found.map(|mut found| found.pop()))
+    }
+
+    /// Those of a node's services that a filter keeps, with their central defaults.
+    pub async fn follow_node_services(
+        &self,
+        node: &str,
+        filter: &str,
+        since: &Since,
+    ) -> Result<Indexed<Vec<Service>>, Error> {
         let list: Indexed<Option<ServiceList>> = self
             .after(format!("catalog/node-services/{node}"), since)
             .flag("merge-central-config", true)
-            .param("filter", format!("ID == {}", json!(id)))
+            .param("filter", filter)
             .indexed()
             .await?;
-        Ok(list.map(|list| list?.services.pop()))
+        Ok(list.map(|list| list.unwrap_or_default().services))
     }
 
     pub async fn follow_roots(&self, since: &Since) -> Result<Indexed<CaRoots>, Error> {
@@ -100,6 +114,22 @@ impl Client {
         Ok(entries.map(|mut entries| entries.pop().unwrap_or_default()))
     }
 
+    pub async fn follow_entries(
+        &self,
+        kind: EntryKind,
+        since: &Since,
+    ) -> Result<Indexed<Vec<ConfigEntry>>, Error> {
+        let Indexed { value, index, hash } =
+            self.after(format!("config/{kind}"), since).indexed::<Vec<Opaque>>().await?;
+        let value = value.into_iter().map(ConfigEntry::from_document).collect::<Result<_, _>>();
+        let address = self.endpoint.to_string();
+        Ok(Indexed {
+            value: value.map_err(|error| Error::Decode { address, cause: error.to_string() })?,
+            index,
+            hash,
+        })
+    }
+
     /// Those that apply to connections to `destination`.
     pub async fn follow_intentions(
         &self,
@@ -108,6 +138,15 @@ impl Client {
     ) -> Result<Indexed<Vec<Intention>>, Error> {
         let request = self.after("connect/intentions/match".into(), since);
         matching(request, End::Destination, destination).await
+    }
+
+    /// What a transparent proxy of `source` may call. Consul has no such endpoint.
+    pub async fn follow_destinations(
+        &self,
+        source: &str,
+        since: &Since,
+    ) -> Result<Indexed<Vec<Destination>>, Error> {
+        self.after(format!("connect/destinations/{source}"), since).indexed().await
     }
 
     /// The proxies and native instances through which the mesh reaches `service`.
@@ -135,7 +174,8 @@ impl Client {
         self.put(format!("agent/check/pass/{id}")).send().await
     }
 
-    fn after(&self, path: String, since: &Since) -> Request<'_> {
+    /// A read that waits for something newer.
+    pub fn after(&self, path: String, since: &Since) -> Request<'_> {
         match &since.hash {
             Some(hash) => self.get(path).param("hash", hash).wait(WAIT),
             None => self.get(path).block(Block { index: since.index, wait: WAIT }),

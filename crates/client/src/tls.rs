@@ -26,7 +26,7 @@ pub struct TlsSettings {
 }
 
 impl TlsSettings {
-    pub(crate) fn load(&self) -> Result<ClientConfig, Error> {
+    pub fn load(&self) -> Result<ClientConfig, Error> {
         if self.cert_file.is_some() != self.key_file.is_some() {
             return Err(Error::Invalid("give both a client certificate and its key".into()));
         }

@@ -24,10 +24,11 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
+use async_trait::async_trait;
 use tokio::net::{TcpListener, UdpSocket};
 use tokio_util::sync::CancellationToken;
 use tribune_model::DnsSettings;
-use tribune_seam::{Cluster, Guard};
+use tribune_seam::{Cluster, Guard, Names, Token};
 
 use crate::request::{Request, Transport, Unanswerable};
 use crate::resolver::Resolver;
@@ -79,7 +80,13 @@ impl Dns {
         client: IpAddr,
         transport: Transport,
     ) -> impl Future<Output = Option<Vec<u8>>> + use<> {
-        let request = Request::parse(packet, client, transport);
+        self.answer(Request::parse(packet, client, transport))
+    }
+
+    fn answer(
+        &self,
+        request: Result<Request, Unanswerable>,
+    ) -> impl Future<Output = Option<Vec<u8>>> + use<> {
         let resolver = self.resolver.load_full();
         async move {
             match &request {
@@ -88,5 +95,20 @@ impl Dns {
                 Err(Unanswerable::Rejected(header, code)) => Some(response::bare(header, *code)),
             }
         }
+    }
+}
+
+#[async_trait]
+impl Names for Dns {
+    async fn reply(
+        &self,
+        token: &Token,
+        packet: &[u8],
+        client: IpAddr,
+        is_udp: bool,
+    ) -> Option<Vec<u8>> {
+        let transport = if is_udp { Transport::Udp } else { Transport::Tcp };
+        let request = Request::parse(packet, client, transport);
+        self.answer(request.map(|it| Request { token: Some(token.clone()), ..it })).await
     }
 }

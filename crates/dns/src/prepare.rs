@@ -29,6 +29,7 @@ pub fn records(
             let ttl = zone.service_ttl(&instances.first()?.service.name);
             service(std::slice::from_ref(instances), Builder::new(zone, ttl), kind, port)
         }
+        Answer::VirtualIp(ip) => ip.map(|ip| address(ip.into(), zone, kind)),
         Answer::QueryResult(Some(result)) => {
             let own_ttl = result.dns.time_to_live().map(seconds);
             let ttl = own_ttl.unwrap_or_else(|| zone.service_ttl(&result.service));
@@ -38,7 +39,7 @@ pub fn records(
     }
 }
 
-/// The records of a name under `addr`, which spells out its own address.
+/// The records of a name that has one address.
 pub fn address(ip: IpAddr, zone: &Zone, kind: RecordType) -> Records {
     let record = Record::address(ip, zone.node_ttl());
     asks_for(kind, record.kind).then(|| Entry::answer(record)).into_iter().collect()

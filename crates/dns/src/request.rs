@@ -6,6 +6,7 @@ use hickory_proto::op::{Edns, Header, Message, MessageType, Metadata, OpCode, Re
 use hickory_proto::rr::rdata::opt::{ClientSubnet, EdnsCode, EdnsOption};
 use hickory_proto::rr::{DNSClass, RecordType};
 use hickory_proto::serialize::binary::BinDecodable;
+use tribune_seam::Token;
 
 use crate::record::Name;
 
@@ -34,6 +35,8 @@ pub struct Request {
     pub transport: Transport,
     /// As it arrived, for a recursor.
     pub packet: Vec<u8>,
+    /// Set if it came over HTTP. Otherwise the agent's own applies.
+    pub token: Option<Token>,
 }
 
 /// A packet that holds no question to answer.
@@ -73,6 +76,7 @@ impl Request {
             client: client.to_canonical(),
             transport,
             packet: packet.to_vec(),
+            token: None,
         })
     }
 

@@ -33,6 +33,8 @@ pub enum Subject {
     },
     /// The instances at which the mesh reaches a service.
     Mesh(String),
+    /// The address that stands for a service, to transparent proxies.
+    Virtual(String),
     Node(String),
     PreparedQuery(String),
     Address(IpAddr),
@@ -67,7 +69,8 @@ fn lookup(labels: &[&str], kind: RecordType, own_datacenter: &str) -> Option<Loo
             "query" => prepared_query(before),
             "addr" => address(before),
             "connect" => dotted(before).map(Subject::Mesh),
-            "ingress" | "virtual" => None,
+            "virtual" => dotted(before).map(Subject::Virtual),
+            "ingress" => None,
             // RFC 2782 has no place for the `service` label, so its names may leave it out.
             label if label.starts_with('_') && kind == RecordType::SRV => rfc2782(&labels[..=at]),
             _ => return None,

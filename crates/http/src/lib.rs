@@ -28,7 +28,7 @@ use arc_swap::ArcSwap;
 use http::HeaderMap;
 use ipnet::IpNet;
 use tribune_model::MeshSettings;
-use tribune_seam::{Cluster, Control, Diagnostics, Guard, Leaves, Local, Peers, Snapshots};
+use tribune_seam::{Cluster, Control, Diagnostics, Guard, Leaves, Local, Names, Peers, Snapshots};
 
 pub use audit::AuditLog;
 pub use listen::Listener;
@@ -42,6 +42,7 @@ pub struct Backend {
     pub guard: Arc<dyn Guard>,
     pub local: Arc<dyn Local>,
     pub leaves: Arc<dyn Leaves>,
+    pub names: Arc<dyn Names>,
     pub mesh: MeshSettings,
     pub peers: Arc<dyn Peers>,
     pub control: Arc<dyn Control>,

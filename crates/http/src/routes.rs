@@ -14,7 +14,7 @@ use tribune_model::{AclPolicy, AclRole, AclToken, AuthMethod, BindingRule};
 use crate::Rule::{self, Handler, Needs, Public, Servers};
 use crate::endpoints::acl::records::{create, delete, list, read, read_named, update};
 use crate::endpoints::acl::{self, decisions, templates, tokens};
-use crate::endpoints::mesh::{ca, entries, intentions};
+use crate::endpoints::mesh::{ca, entries, intentions, transparent};
 use crate::endpoints::{
     absent, agent, autopilot, catalog, checks, coordinate, event, health, host, kv, members,
     operator, query, services, session, snapshot, status, txn,
@@ -189,6 +189,8 @@ impl Default for Routes {
                 PUT [Servers] intentions::update,
                 DELETE [Servers] intentions::delete;
             "/v1/agent/connect/authorize" => POST [Handler] intentions::authorize;
+            "/v1/connect/destinations/*" => GET [Servers] transparent::destinations;
+            "/v1/agent/dns" => POST [Servers] transparent::dns;
             "/v1/connect/ca/roots" => GET [Public] ca::roots;
             "/v1/connect/ca/configuration" => GET [Servers] ca::configuration, PUT [Servers] ca::configure;
             "/v1/agent/connect/ca/roots" => GET [Public] ca::roots;

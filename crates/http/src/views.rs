@@ -66,6 +66,8 @@ impl Serialize for Shown<'_> {
             (Answer::Intentions(found), Shape::OneRecord) => found.rows.first().serialize(out),
             (Answer::Intentions(found), _) => found.rows.serialize(out),
             (Answer::Allowed(allowed), _) => json!({"Allowed": allowed}).serialize(out),
+            (Answer::Destinations(found), _) => found.serialize(out),
+            (Answer::VirtualIp(ip), _) => ip.serialize(out),
             (Answer::CaConfig(config), _) => config.serialize(out),
             (Answer::Grants(grants), _) => grants.as_ref().map(|it| &it.token).serialize(out),
         }

@@ -79,7 +79,7 @@ impl Election {
                 Ok(Err(error)) => tracing::warn!(
                     %error,
                     lease = self.name,
-                    "cannot take the Lease, so nothing is synced; allow it, or give -leader-elect=false"
+                    "cannot take the Lease, so nothing is written; allow this account to"
                 ),
             }
             sleep_until(start + INTERVAL).await;

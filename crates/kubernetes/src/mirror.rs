@@ -35,11 +35,25 @@ impl fmt::Display for Key {
 /// It outlasts any outage, and lists again if it has missed something.
 pub fn watch<K>(api: Api<K>) -> impl Stream<Item = Event<K>> + Send
 where
-    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let events = watcher::watcher(api, watcher::Config::default()).default_backoff();
-    events.filter_map(async |event| {
-        event.inspect_err(|error| tracing::warn!(%error, "cannot watch {}", K::plural(&()))).ok()
+    watch_labelled(api, "")
+}
+
+pub fn watch_labelled<K>(
+    api: Api<K>,
+    selector: &str,
+) -> impl Stream<Item = Event<K>> + Send + use<K>
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let path = api.resource_url().to_owned();
+    let events =
+        watcher::watcher(api, watcher::Config::default().labels(selector)).default_backoff();
+    events.filter_map(move |event| {
+        std::future::ready(
+            event.inspect_err(|error| tracing::warn!(%error, "cannot watch {path}")).ok(),
+        )
     })
 }
 
@@ -69,6 +83,12 @@ impl<T: PartialEq> Mirror<T> {
 
     pub fn items(&self) -> &BTreeMap<Key, T> {
         &self.items
+    }
+
+    /// Those in the namespace of `key`.
+    pub fn in_namespace(&self, key: &Key) -> impl Iterator<Item = (&Key, &T)> + use<'_, T> {
+        let first = key.beside("");
+        self.items.range(first.clone()..).take_while(move |(it, _)| it.namespace == first.namespace)
     }
 
     pub fn apply<K: Resource>(

@@ -13,7 +13,8 @@ use tokio::time::{sleep, timeout};
 use tribune_client::{Client, Settings, TlsSettings};
 use tribune_model::Secret;
 
-const RETRY_PAUSE: Duration = Duration::from_secs(1);
+use crate::retry::{Complaint, RETRY_PAUSE, persist};
+
 /// A server holds a request for this long while there is no leader.
 const ELECTION_TIME: Duration = Duration::from_secs(7);
 
@@ -36,7 +37,15 @@ pub enum Credential {
     Login { method: String, bearer_file: PathBuf, meta: BTreeMap<String, String> },
 }
 
-pub(crate) struct Servers {
+/// One that has answered.
+pub struct Server {
+    pub address: SocketAddr,
+    /// With the name to expect.
+    pub tls: Option<TlsSettings>,
+    pub client: Client,
+}
+
+pub struct Servers {
     settings: ServerSettings,
     /// With the token of the last login.
     logged_in: Mutex<Option<Client>>,
@@ -49,29 +58,38 @@ impl Servers {
 
     /// Runs `work`, and after each failure runs it again with whichever server answers then.
     pub async fn keep(&self, what: &str, work: impl AsyncFn(&Client) -> Result<()>) {
-        let mut complaint = String::new();
+        let mut complaint = Complaint::default();
         loop {
             if let Err(error) = async { work(&self.connect().await?).await }.await {
                 metrics::counter!("sync.errors").increment(1);
-                let error = format!("{error:#}");
-                if std::mem::replace(&mut complaint, error.clone()) != error {
-                    tracing::warn!(error, "cannot {what}; trying again");
-                }
+                complaint.make(what, &error);
             }
             sleep(RETRY_PAUSE).await;
         }
     }
 
     pub async fn connect(&self) -> Result<Client> {
+        Ok(self.find(None).await?.client)
+    }
+
+    /// Any that knows a leader, and `preferred` if that does.
+    pub async fn find(&self, preferred: Option<SocketAddr>) -> Result<Server> {
         let mut failure = anyhow!("{:?} gives no address", self.settings.addresses);
         let mut candidates = self.candidates().await?;
         candidates.shuffle(&mut rand::rng());
+        candidates.sort_by_key(|(_, address)| Some(*address) != preferred);
         for (host, address) in candidates {
-            let client = self.client(&host, address)?;
+            let mut tls = self.settings.tls.clone();
+            if let Some(tls) = &mut tls {
+                tls.server_name.get_or_insert(host);
+            }
+            let client = self.client(address, tls.clone())?;
             let leader =
                 timeout(self.settings.patience, client.get("status/leader").json::<String>());
             failure = match leader.await {
-                Ok(Ok(leader)) if !leader.is_empty() => return self.with_token(client).await,
+                Ok(Ok(leader)) if !leader.is_empty() => {
+                    return Ok(Server { address, tls, client: self.with_token(client).await? });
+                }
                 Ok(Ok(_)) => anyhow!("the servers have no leader"),
                 Ok(Err(error)) => error.into(),
                 Err(_) => anyhow!("{address} did not answer"),
@@ -82,16 +100,8 @@ impl Servers {
 
     /// Resolves once a server has answered, and accepted the token.
     pub async fn reached(&self) {
-        let is_reached = tokio::sync::SetOnce::new();
-        let ask = async |client: &Client| {
-            client.get("catalog/service/consul").send().await?;
-            is_reached.set(()).ok();
-            Ok(())
-        };
-        tokio::select! {
-            () = self.keep("reach the servers", ask) => {}
-            _ = is_reached.wait() => {}
-        }
+        let ask = async || Ok(self.connect().await?.get("catalog/service/consul").send().await?);
+        persist("reach the servers", ask).await;
     }
 
     pub async fn log_out(&self) {
@@ -128,10 +138,9 @@ impl Servers {
         Ok(found)
     }
 
-    fn client(&self, host: &str, address: SocketAddr) -> Result<Client> {
-        let mut tls = self.settings.tls.clone().unwrap_or_default();
-        tls.server_name.get_or_insert_with(|| host.into());
-        let (address, use_tls) = (Some(address.to_string()), self.settings.tls.is_some());
+    fn client(&self, address: SocketAddr, tls: Option<TlsSettings>) -> Result<Client> {
+        let (address, use_tls, tls) =
+            (Some(address.to_string()), tls.is_some(), tls.unwrap_or_default());
         Ok(Client::new(&Settings { address, use_tls, tls, ..Settings::default() })?
             .with_patience(self.settings.patience + ELECTION_TIME))
     }

@@ -5,6 +5,7 @@
 pub mod ca;
 mod identity;
 mod plan;
+pub mod redirection;
 mod renewal;
 
 pub use identity::*;

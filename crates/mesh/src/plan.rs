@@ -1,18 +1,20 @@
 //! What a sidecar should do, whatever its make. Certificates and endpoints are not part of it,
 //! since they change far more often.
 
-use std::collections::BTreeSet;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use tribune_model::{
-    Action, Balance, ExposedPath, Instance, Intentions, LocalAddress, MeshDefaults,
-    PassiveHealthCheck, Protocol, Proxy, ProxyOptions, Service, ServiceName, Status, Upstream,
-    UpstreamLimits, UpstreamOptions, WILDCARD, local_ip,
+    Action, Balance, Destination, ExposedPath, Instance, Intentions, LocalAddress, MeshDefaults,
+    PassiveHealthCheck, Protocol, Proxy, ProxyMode, ProxyOptions, Service, ServiceName, Status,
+    Upstream, UpstreamLimits, UpstreamOptions, WILDCARD, local_ip,
 };
 
 use crate::Realm;
 
+/// Where a transparent proxy takes its application's connections, unless told otherwise.
+pub const OUTBOUND_PORT: u16 = 15001;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -25,11 +27,21 @@ pub struct ProxyPlan {
     pub outbound: Vec<Outbound>,
     /// Each listens on the inbound address, at its own port.
     pub exposed: Vec<ExposedPath>,
+    pub transparent: Option<Transparent>,
     pub mesh: MeshDefaults,
 }
 
 #[derive(Clone, Debug, PartialEq)]
+pub struct Transparent {
+    /// Where the application's connections are redirected to.
+    pub binds: Vec<SocketAddr>,
+    /// Whether one to no upstream's address goes on as it is.
+    pub passes_others: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Inbound {
+    /// With a port of 0, it takes no connections.
     pub bind: SocketAddr,
     /// `None` for a service that only makes connections.
     pub application: Option<LocalAddress>,
@@ -50,7 +62,11 @@ pub struct Inbound {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Outbound {
     pub target: Target,
-    pub bind: LocalAddress,
+    pub bind: Option<LocalAddress>,
+    /// A redirected connection to one of these is for any of its instances.
+    pub addresses: Vec<IpAddr>,
+    /// One to one of these is for that instance.
+    pub instances: Vec<IpAddr>,
     pub protocol: Protocol,
     pub connect_timeout: Duration,
     pub limits: UpstreamLimits,
@@ -126,25 +142,58 @@ impl Admission {
 }
 
 impl ProxyPlan {
-    /// `service` has its central defaults already. An error says what to change.
+    /// `service` has its central defaults already, and `destinations` count only if that makes it
+    /// transparent. An error says what to change.
     pub fn new(
         realm: Realm,
         service: &Service,
         intentions: &Intentions,
         mesh: MeshDefaults,
+        destinations: &[Destination],
     ) -> Result<Self, String> {
         let proxy = service.proxy.as_deref().ok_or_else(|| {
             format!("the service {:?} is not a proxy: name its sidecar's ID", service.id)
         })?;
         proxy.require_runnable(&realm.datacenter).map_err(|invalid| invalid.message)?;
-        Ok(Self {
+        let mut plan = Self {
             realm,
             service: ServiceName::new(&proxy.destination_service_name),
             inbound: inbound(service, proxy, Admission::of(intentions))?,
             outbound: proxy.upstreams.iter().map(outbound).collect::<Result<_, _>>()?,
             exposed: proxy.expose.paths.clone(),
+            transparent: None,
             mesh,
-        })
+        };
+        if proxy.mode == ProxyMode::Transparent {
+            plan.make_transparent(proxy.transparent_proxy.outbound_listener_port, destinations)?;
+        }
+        Ok(plan)
+    }
+
+    fn make_transparent(&mut self, port: u16, destinations: &[Destination]) -> Result<(), String> {
+        let port = if port == 0 { OUTBOUND_PORT } else { port };
+        let ipv6 = self.inbound.bind.is_ipv6().then_some((Ipv6Addr::LOCALHOST, port).into());
+        self.transparent = Some(Transparent {
+            binds: [(Ipv4Addr::LOCALHOST, port).into()].into_iter().chain(ipv6).collect(),
+            passes_others: !self.mesh.transparent_proxy.mesh_destinations_only,
+        });
+        let listed = std::mem::take(&mut self.outbound).into_iter();
+        let mut listed: BTreeMap<_, _> = listed.map(|it| (it.target.clone(), it)).collect();
+        // An address can lead only one way, so the first to claim it has it.
+        let mut claimed = BTreeSet::new();
+        let mut claim =
+            |ips: &[IpAddr]| Vec::from_iter(ips.iter().copied().filter(|ip| claimed.insert(*ip)));
+        for Destination { upstream, addresses, instances } in destinations {
+            let own =
+                listed.remove(&Target::of(upstream)).map_or_else(|| outbound(upstream), Ok)?;
+            self.outbound.push(Outbound {
+                addresses: claim(addresses),
+                instances: claim(instances),
+                ..own
+            });
+        }
+        self.outbound.extend(listed.into_values());
+        Ok(())
     }
 }
 
@@ -190,7 +239,9 @@ fn outbound(upstream: &Upstream) -> Result<Outbound, String> {
     let options = UpstreamOptions::read(&upstream.config)?;
     Ok(Outbound {
         target: Target::of(upstream),
-        bind: upstream.bind()?.ok_or("an upstream has nowhere to listen")?,
+        bind: upstream.bind()?,
+        addresses: Vec::new(),
+        instances: Vec::new(),
         protocol: options.protocol,
         connect_timeout: timeout_or(options.connect_timeout_ms, CONNECT_TIMEOUT),
         limits: options.limits.unwrap_or_default(),
@@ -209,10 +260,10 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// `None` for one that is critical, has no weight in its status, or is no part of the mesh.
+    /// `None` for one that is critical, has no weight in its status, or takes no part of the mesh's traffic.
     pub fn of(instance: &Instance) -> Option<Self> {
         let (service, status) = (&instance.service, instance.status());
-        service.mesh_name()?;
+        service.mesh_name().filter(|_| service.port != 0)?;
         let weight = match status {
             Status::Passing => service.weights.passing,
             Status::Warning => service.weights.warning,

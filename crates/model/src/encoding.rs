@@ -134,6 +134,8 @@ macro_rules! word_enum {
             }
         }
 
+        crate::encoding::schema!($name, {"type": "string"});
+
         impl serde::Serialize for $name {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.serialize_str(self.as_str())
@@ -148,3 +150,19 @@ macro_rules! word_enum {
     };
 }
 pub(crate) use word_enum;
+
+/// Gives the JSON schema of a type that is read by hand. An empty one takes anything.
+macro_rules! schema {
+    ($name:ident, $schema:tt) => {
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
+            }
+        }
+    };
+}
+pub(crate) use schema;

@@ -1,15 +1,15 @@
 //! What can be read and watched, and what comes back.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::encoding::is_default;
 use crate::{
-    AclQuery, AclRecord, CaConfig, CaRoots, Check, ConfigEntry, Grants, Instance, Intentions,
-    KvEntry, MeshQuery, Meta, Node, NodeCoordinate, NodeName, NodeServices, Placement,
+    AclQuery, AclRecord, CaConfig, CaRoots, Check, ConfigEntry, Destination, Grants, Instance,
+    Intentions, KvEntry, MeshQuery, Meta, Node, NodeCoordinate, NodeName, NodeServices, Placement,
     PreparedQuery, QueryResult, QuerySource, ServiceName, Session, Status,
 };
 
@@ -132,6 +132,8 @@ pub enum Answer {
     Intentions(Intentions),
     Allowed(bool),
     CaConfig(Arc<CaConfig>),
+    Destinations(Vec<Destination>),
+    VirtualIp(Option<Ipv4Addr>),
 }
 
 /// The name behind an address. A node comes before a service.

@@ -70,6 +70,11 @@ impl Service {
         }
     }
 
+    /// The proxy of a pod that no Service selects: nothing can dial it.
+    pub fn is_outbound_only(&self) -> bool {
+        self.proxy.is_some() && self.port == 0 && self.socket_path.is_empty()
+    }
+
     pub fn has_tag(&self, wanted: &str) -> bool {
         self.tags.iter().any(|tag| {
             tag.chars().flat_map(char::to_lowercase).eq(wanted.chars().flat_map(char::to_lowercase))

@@ -26,6 +26,8 @@ macro_rules! only_when {
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
         pub struct $name;
 
+        crate::encoding::schema!($name, {});
+
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 let acceptable: fn(&Value) -> bool = $acceptable;

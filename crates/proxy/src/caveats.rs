@@ -66,7 +66,7 @@ mod tests {
         proxy["DestinationServiceName"] = "web".into();
         let service: Service = serde_json::from_value(json!({"Proxy": proxy})).unwrap();
         let realm = Realm { trust_domain: "t.consul".into(), datacenter: "dc1".into() };
-        let plan = ProxyPlan::new(realm, &service, &Default::default(), Default::default());
+        let plan = ProxyPlan::new(realm, &service, &Default::default(), Default::default(), &[]);
         let caveats = of(&plan.unwrap(), &service);
         assert_eq!(caveats.len(), expected.len(), "{caveats:?}");
         for (caveat, phrase) in caveats.iter().zip(expected) {

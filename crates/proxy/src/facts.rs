@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use tokio::sync::Notify;
-use tribune_client::Client;
 use tribune_mesh::{ProxyPlan, Realm, parse_service_uri};
-use tribune_model::{CaRoots, Intentions, Leaf, MeshDefaults, Service, ServiceName};
+use tribune_model::{
+    CaRoots, Destination, Intentions, Leaf, MeshDefaults, ProxyMode, Service, ServiceName,
+};
 
 use crate::follow::Followed;
-use crate::questions::{IntentionsOf, LeafOf, Mesh, Roots};
+use crate::questions::{DestinationsOf, IntentionsOf, LeafOf, Mesh, Roots};
 use crate::tls::Credentials;
-use crate::{Error, Registration};
+use crate::{Error, Registration, Uplink};
 
 #[derive(Clone)]
 pub struct Current {
@@ -22,7 +23,7 @@ pub struct Current {
 }
 
 pub struct Facts {
-    client: Client,
+    uplink: Uplink,
     changed: Arc<Notify>,
     registration: Followed<Service>,
     roots: Followed<CaRoots>,
@@ -32,19 +33,22 @@ pub struct Facts {
     /// Each of these is for what the one before it names.
     leaf: Option<(ServiceName, Followed<Leaf>)>,
     intentions: Option<((Realm, ServiceName), Followed<Intentions>)>,
+    /// Only while the registration is transparent.
+    destinations: Option<Followed<Vec<Destination>>>,
 }
 
 impl Facts {
-    pub fn follow(client: Client, registration: Registration) -> Self {
+    pub fn follow(uplink: Uplink, registration: Registration) -> Self {
         let changed = Arc::new(Notify::new());
         Self {
-            registration: Followed::start(&client, registration, changed.clone()),
-            roots: Followed::start(&client, Roots, changed.clone()),
-            mesh: Followed::start(&client, Mesh, changed.clone()),
+            registration: Followed::start(&uplink, registration, changed.clone()),
+            roots: Followed::start(&uplink, Roots, changed.clone()),
+            mesh: Followed::start(&uplink, Mesh, changed.clone()),
             adopted: None,
             leaf: None,
             intentions: None,
-            client,
+            destinations: None,
+            uplink,
             changed,
         }
     }
@@ -58,6 +62,7 @@ impl Facts {
             .or_else(|| self.mesh.refusal())
             .or_else(|| self.leaf.as_ref()?.1.refusal())
             .or_else(|| self.intentions.as_ref()?.1.refusal())
+            .or_else(|| self.destinations.as_ref()?.refusal())
     }
 
     /// Takes up the latest registration. One that cannot be run leaves the one before it in force,
@@ -70,13 +75,18 @@ impl Facts {
         };
         if let Some(((realm, _), _)) = &self.intentions {
             let (intentions, mesh) = Default::default();
-            ProxyPlan::new(realm.clone(), &offered, &intentions, mesh).map_err(Error)?;
+            ProxyPlan::new(realm.clone(), &offered, &intentions, mesh, &[]).map_err(Error)?;
         }
         let name = ServiceName::new(&proxy.destination_service_name);
         if self.leaf.as_ref().is_none_or(|(followed, _)| *followed != name) {
-            let leaf = Followed::start(&self.client, LeafOf(name.clone()), self.changed.clone());
-            self.leaf = Some((name, leaf));
+            let leaf = Followed::start(&self.uplink, LeafOf(name.clone()), self.changed.clone());
+            (self.leaf, self.destinations) = (Some((name.clone(), leaf)), None);
         }
+        self.destinations = (proxy.mode == ProxyMode::Transparent).then(|| {
+            let start =
+                || Followed::start(&self.uplink, DestinationsOf(name), self.changed.clone());
+            self.destinations.take().unwrap_or_else(start)
+        });
         self.adopted = Some(offered);
         Ok(())
     }
@@ -97,9 +107,15 @@ impl Facts {
         else {
             return Ok(None);
         };
+        let Some(destinations) =
+            self.destinations.as_ref().map_or(Some(Arc::default()), Followed::latest)
+        else {
+            return Ok(None);
+        };
         let credentials = Arc::new(Credentials::new(&realm, &roots, &leaf, &mesh.tls)?);
         let mesh = Arc::unwrap_or_clone(mesh);
-        let plan = ProxyPlan::new(realm, &registration, &intentions, mesh).map_err(Error)?;
+        let plan = ProxyPlan::new(realm, &registration, &intentions, mesh, &destinations)
+            .map_err(Error)?;
         metrics::gauge!("proxy.leaf.expiry_timestamp").set(leaf.valid_before.as_second() as f64);
         Ok(Some(Current { registration, plan, credentials, knows_intentions }))
     }
@@ -108,7 +124,7 @@ impl Facts {
         let identity = (realm.clone(), service.clone());
         self.intentions.take_if(|(followed, _)| *followed != identity);
         let question = IntentionsOf(realm, service);
-        let start = || (identity, Followed::start(&self.client, question, self.changed.clone()));
+        let start = || (identity, Followed::start(&self.uplink, question, self.changed.clone()));
         &self.intentions.get_or_insert_with(start).1
     }
 }

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use http::StatusCode;
 use tokio::sync::{Notify, watch};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tribune_client::{Client, Indexed, Since};
 
-use crate::Error;
+use crate::{Error, Uplink};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 /// Short, because until the next try an intention may have changed unseen.
@@ -48,12 +48,12 @@ struct Known<T> {
 impl<T: PartialEq + Send + Sync + 'static> Followed<T> {
     /// `changed` is told of each new answer or refusal.
     pub fn start(
-        client: &Client,
+        uplink: &Uplink,
         question: impl Question<Answer = T>,
         changed: Arc<Notify>,
     ) -> Self {
         let (sender, known) = watch::channel(Known { answer: None, refusal: None });
-        let task = tokio::spawn(keep_asking(client.clone(), question, sender, changed));
+        let task = tokio::spawn(keep_asking(uplink.clone(), question, sender, changed));
         Self { known, _task: AbortOnDropHandle::new(task) }
     }
 
@@ -75,15 +75,23 @@ impl<T: PartialEq + Send + Sync + 'static> Followed<T> {
 }
 
 async fn keep_asking<Q: Question>(
-    client: Client,
+    uplink: Uplink,
     question: Q,
     known: watch::Sender<Known<Q::Answer>>,
     changed: Arc<Notify>,
 ) {
     let (mut since, mut failures, mut complaint) = (Since::default(), 0, None);
+    let mut clients = uplink.replacements();
     loop {
-        let asked = Instant::now();
-        match question.ask(&client, &since).await {
+        let (asked, client) = (Instant::now(), clients.borrow_and_update().clone());
+        let answer = tokio::select! {
+            answer = question.ask(&client, &since) => answer,
+            _ = clients.changed() => {
+                since = Since::default();
+                continue;
+            }
+        };
+        match answer {
             Ok(answer) => {
                 (since, failures) = (answer.since(), 0);
                 if complaint.take().is_some() {
@@ -107,7 +115,8 @@ async fn keep_asking<Q: Question>(
                     known.send_modify(|known| known.refusal = Some(error));
                     changed.notify_one();
                 }
-                sleep(backoff(failures, rand::random())).await;
+                uplink.report_trouble();
+                timeout(backoff(failures, rand::random()), clients.changed()).await.ok();
             }
         }
     }

@@ -16,6 +16,8 @@ mod questions;
 mod scrape;
 mod sidecar;
 mod tls;
+mod transparent;
+mod uplink;
 mod wire;
 
 use std::net::SocketAddr;
@@ -25,13 +27,16 @@ use tribune_model::Service;
 use tribune_telemetry::pages::Page;
 
 pub use announce::Announcement;
+pub use scrape::registered_address as registered_metrics_address;
 pub use sidecar::Sidecar;
+pub use uplink::Uplink;
 
 pub struct Options {
     pub registration: Registration,
     /// Takes the place of the registration's `envoy_prometheus_bind_addr`.
     pub metrics_address: Option<SocketAddr>,
-    pub metrics: Page,
+    /// `None` if something else serves them.
+    pub metrics: Option<Page>,
 }
 
 /// Where the sidecar finds out what it is for.

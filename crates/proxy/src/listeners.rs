@@ -15,6 +15,7 @@ use crate::Error;
 use crate::inbound::Gate;
 use crate::meter::Throttle;
 use crate::outbound::Upstream;
+use crate::transparent::Switch;
 use crate::wire::Listener;
 
 /// After a failure to accept, which is nearly always for want of file descriptors.
@@ -24,6 +25,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 pub enum Role {
     Inbound(Arc<Gate>),
     Outbound(Arc<Upstream>),
+    Transparent(Arc<Switch>),
     Metrics(Arc<Page>),
 }
 
@@ -75,7 +77,8 @@ async fn accept(listener: Listener, mut role: watch::Receiver<Role>, connections
         match accepted {
             Ok(mut socket) => drop(match role.borrow().clone() {
                 Role::Inbound(gate) => connections.spawn(gate.serve(socket)),
-                Role::Outbound(upstream) => connections.spawn(upstream.serve(socket)),
+                Role::Outbound(upstream) => connections.spawn(upstream.serve(socket, None)),
+                Role::Transparent(switch) => connections.spawn(switch.serve(socket)),
                 Role::Metrics(page) => {
                     socket.close_gently();
                     tokio::spawn(serve_page(page, socket))
@@ -96,6 +99,7 @@ impl fmt::Display for Role {
         match self {
             Self::Inbound(_) => f.write_str("inbound connections"),
             Self::Outbound(upstream) => write!(f, "the upstream {}", upstream.target),
+            Self::Transparent(_) => f.write_str("redirected connections"),
             Self::Metrics(_) => f.write_str("metrics"),
         }
     }

@@ -68,6 +68,11 @@ impl Meter {
         Self::new("upstream", Some(target.to_string()))
     }
 
+    /// Of what a transparent proxy's application dials outside the mesh.
+    pub fn elsewhere() -> Self {
+        Self::new("upstream", Some("original-destination".into()))
+    }
+
     fn new(side: &'static str, upstream: Option<String>) -> Self {
         let counter = |name| metrics::counter!(format!("proxy.{side}.{name}"), labels(&upstream));
         Self {

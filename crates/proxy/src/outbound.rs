@@ -1,22 +1,23 @@
 //! Connections from the application to one of its upstreams.
 
 use std::io;
-use std::sync::Arc;
+use std::net::SocketAddr;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use metrics::Counter;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::timeout;
-use tribune_client::Client;
 use tribune_mesh::{Endpoint, Target};
 use tribune_model::ServiceName;
 
+use crate::Uplink;
 use crate::balance::Balancer;
 use crate::facts::Current;
 use crate::follow::Followed;
 use crate::meter::{Failure, Meter, Reason};
-use crate::questions::{Destination, InstancesOf};
+use crate::questions::{InstancesOf, Members};
 use crate::wire::{Secured, Socket, relay};
 
 /// How many endpoints one connection tries.
@@ -25,19 +26,20 @@ const MAX_ATTEMPTS: usize = 5;
 pub struct Upstream {
     pub target: Target,
     current: watch::Receiver<Arc<Current>>,
-    destination: Followed<Destination>,
+    uplink: Uplink,
+    /// Followed from its first use: a transparent proxy calls few of the services that it may.
+    members: OnceLock<Followed<Members>>,
     balancer: Mutex<Balancer>,
     meter: Meter,
     failed_attempts: Counter,
 }
 
 impl Upstream {
-    pub fn follow(client: &Client, target: Target, current: watch::Receiver<Arc<Current>>) -> Self {
+    pub fn new(uplink: Uplink, target: Target, current: watch::Receiver<Arc<Current>>) -> Self {
         let labels = [("upstream", target.to_string())];
-        let endpoints = metrics::gauge!("proxy.upstream.endpoints", &labels);
-        let question = InstancesOf(target.clone(), endpoints);
         Self {
-            destination: Followed::start(client, question, Arc::default()),
+            uplink,
+            members: OnceLock::new(),
             balancer: Mutex::default(),
             meter: Meter::upstream(&target),
             failed_attempts: metrics::counter!("proxy.upstream.failed_attempts", &labels),
@@ -46,17 +48,34 @@ impl Upstream {
         }
     }
 
-    pub async fn serve(self: Arc<Self>, application: Socket) {
-        if let Err(failure) = self.carry(application).await {
+    pub fn follow(&self) -> &Followed<Members> {
+        self.members.get_or_init(|| {
+            let endpoints =
+                metrics::gauge!("proxy.upstream.endpoints", "upstream" => self.target.to_string());
+            Followed::start(
+                &self.uplink,
+                InstancesOf(self.target.clone(), endpoints),
+                Arc::default(),
+            )
+        })
+    }
+
+    /// To `instance`, or else to any.
+    pub async fn serve(self: Arc<Self>, application: Socket, instance: Option<SocketAddr>) {
+        if let Err(failure) = self.carry(application, instance).await {
             self.meter.report(&failure, None);
         }
     }
 
-    async fn carry(&self, application: Socket) -> Result<(), Failure> {
+    async fn carry(
+        &self,
+        application: Socket,
+        instance: Option<SocketAddr>,
+    ) -> Result<(), Failure> {
         let (limit, patience) = self.settings()?;
         let _open = self.meter.open(limit)?;
         // Boxed, so that an open connection does not keep the room that this needs.
-        let peer = Box::pin(self.reach(patience)).await?;
+        let peer = Box::pin(self.reach(patience, instance)).await?;
         relay(application, peer, None, &self.meter.bytes).await
     }
 
@@ -69,14 +88,24 @@ impl Upstream {
     }
 
     /// Nothing has been read from the application yet, so trying again repeats nothing.
-    async fn reach(&self, patience: Duration) -> Result<Secured, Failure> {
-        let destination = timeout(patience, self.destination.settled()).await.ok().flatten();
-        let Some(destination) = destination else {
+    async fn reach(
+        &self,
+        patience: Duration,
+        instance: Option<SocketAddr>,
+    ) -> Result<Secured, Failure> {
+        let members = match (instance, &self.target) {
+            (Some(at), Target::Service(service)) => {
+                let only = Endpoint { host: at.ip().to_string(), port: at.port(), weight: 1 };
+                Some(Arc::new(Members { service: service.clone(), endpoints: vec![only] }))
+            }
+            _ => timeout(patience, self.follow().settled()).await.ok().flatten(),
+        };
+        let Some(members) = members else {
             return Err(Reason::Uninformed.because("the agent has not given its instances"));
         };
         let (mut tried, mut failure) = (Vec::new(), None);
-        while let Some(endpoint) = self.choose(&destination, &tried) {
-            let attempt = timeout(patience, self.attempt(endpoint, &destination.service)).await;
+        while let Some(endpoint) = self.choose(&members, &tried) {
+            let attempt = timeout(patience, self.attempt(endpoint, &members.service)).await;
             let error = match attempt.unwrap_or_else(|late| Err(late.into())) {
                 Ok(peer) => return Ok(peer),
                 Err(error) => format!("{}:{}: {error}", endpoint.host, endpoint.port),
@@ -93,7 +122,7 @@ impl Upstream {
         }))
     }
 
-    fn choose<'a>(&self, from: &'a Destination, tried: &[&Endpoint]) -> Option<&'a Endpoint> {
+    fn choose<'a>(&self, from: &'a Members, tried: &[&Endpoint]) -> Option<&'a Endpoint> {
         let untried = from.endpoints.iter().filter(|endpoint| !tried.contains(endpoint));
         let choose = || self.balancer.lock().choose(untried, Instant::now(), rand::random());
         (tried.len() < MAX_ATTEMPTS).then(choose).flatten()

@@ -5,7 +5,9 @@ use std::fmt::{self, Display, Formatter};
 use http::StatusCode;
 use tribune_client::{Client, Error, Indexed, Since};
 use tribune_mesh::{Endpoint, Realm, Target};
-use tribune_model::{CaRoots, Instance, Intentions, Leaf, MeshDefaults, Service, ServiceName};
+use tribune_model::{
+    CaRoots, Destination, Instance, Intentions, Leaf, MeshDefaults, Service, ServiceName,
+};
 
 use crate::Registration;
 use crate::follow::{Answered, Question};
@@ -19,11 +21,12 @@ pub struct Roots;
 pub struct Mesh;
 pub struct LeafOf(pub ServiceName);
 pub struct IntentionsOf(pub Realm, pub ServiceName);
+pub struct DestinationsOf(pub ServiceName);
 pub struct InstancesOf(pub Target, pub metrics::Gauge);
 
 /// Where an upstream is, and whose certificate to expect there.
 #[derive(PartialEq)]
-pub struct Destination {
+pub struct Members {
     pub service: ServiceName,
     pub endpoints: Vec<Endpoint>,
 }
@@ -95,19 +98,25 @@ impl Question for IntentionsOf {
     }
 }
 
-impl Question for InstancesOf {
-    type Answer = Destination;
+impl Question for DestinationsOf {
+    type Answer = Vec<Destination>;
 
-    async fn ask(&self, client: &Client, since: &Since) -> Answered<Destination> {
+    async fn ask(&self, client: &Client, since: &Since) -> Answered<Self::Answer> {
+        client.follow_destinations(self.0.as_str(), since).await
+    }
+}
+
+impl Question for InstancesOf {
+    type Answer = Members;
+
+    async fn ask(&self, client: &Client, since: &Since) -> Answered<Members> {
         let answer = match &self.0 {
             Target::Service(name) => (client.follow_mesh_instances(name.as_str(), since).await?)
-                .map(|instances| Destination::new(name.as_str(), &instances, Endpoint::of)),
+                .map(|instances| Members::new(name.as_str(), &instances, Endpoint::of)),
             Target::Query(name) => polled(match client.query_mesh_instances(name).await {
-                Ok(found) => {
-                    Destination::new(&found.service, &found.nodes, Endpoint::chosen_by_query)
-                }
+                Ok(found) => Members::new(&found.service, &found.nodes, Endpoint::chosen_by_query),
                 Err(Error::Status { status: StatusCode::NOT_FOUND, .. }) => {
-                    Destination::new(name, &[], Endpoint::of)
+                    Members::new(name, &[], Endpoint::of)
                 }
                 Err(error) => return Err(error),
             }),
@@ -117,7 +126,7 @@ impl Question for InstancesOf {
     }
 }
 
-impl Destination {
+impl Members {
     fn new(
         service: &str,
         instances: &[Instance],
@@ -159,6 +168,12 @@ impl Display for LeafOf {
 impl Display for IntentionsOf {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "the intentions of {}", self.1)
+    }
+}
+
+impl Display for DestinationsOf {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "the services that {} may call", self.0)
     }
 }
 

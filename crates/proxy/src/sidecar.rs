@@ -1,6 +1,6 @@
 //! Keeps listeners and upstreams in line with the facts, from the start to the end of a drain.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
@@ -10,31 +10,32 @@ use futures_util::future::BoxFuture;
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tokio_util::task::TaskTracker;
-use tribune_client::Client;
-use tribune_mesh::Target;
+use tribune_mesh::{Target, Transparent};
 use tribune_model::LocalAddress;
 use tribune_telemetry::pages::Page;
 
 use crate::facts::{Current, Facts};
 use crate::inbound::Gate;
 use crate::listeners::{Listeners, Role};
+use crate::meter::Meter;
 use crate::outbound::Upstream;
-use crate::scrape;
-use crate::{Error, Options, caveats};
+use crate::transparent::{Switch, Way};
+use crate::{Error, Options, Uplink, caveats, scrape};
 
 /// How soon an address that was in use is tried again.
 const BIND_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Its connections are tasks of the runtime, whose end resets those that are left.
 pub struct Sidecar {
-    client: Client,
+    uplink: Uplink,
     facts: Facts,
     current: watch::Sender<Arc<Current>>,
     /// `None` once it drains.
     gate: Option<Arc<Gate>>,
     upstreams: BTreeMap<Target, Arc<Upstream>>,
     metrics_address: Option<SocketAddr>,
-    metrics: Arc<Page>,
+    metrics: Option<Arc<Page>>,
+    elsewhere: Option<Arc<Meter>>,
     listeners: Listeners,
     is_fully_bound: bool,
     connections: TaskTracker,
@@ -48,9 +49,9 @@ impl Sidecar {
     ///
     /// Boxed so that its code is compiled in this crate, and lies with the rest of the sidecar's.
     /// Memory is mapped in blocks, so code that is scattered keeps many times its size resident.
-    pub fn start(client: Client, options: Options) -> BoxFuture<'static, Result<Self, Error>> {
+    pub fn start(uplink: Uplink, options: Options) -> BoxFuture<'static, Result<Self, Error>> {
         Box::pin(async move {
-            let mut facts = Facts::follow(client.clone(), options.registration);
+            let mut facts = Facts::follow(uplink.clone(), options.registration);
             let current = loop {
                 facts.changed().await;
                 facts.refusal().map_or(Ok(()), Err)?;
@@ -64,11 +65,12 @@ impl Sidecar {
                 gate: Some(Arc::new(Gate::new(current.subscribe()))),
                 upstreams: BTreeMap::new(),
                 metrics_address: options.metrics_address,
-                metrics: Arc::new(options.metrics),
+                metrics: options.metrics.map(Arc::new),
+                elsewhere: None,
                 listeners: Listeners::new(connections.clone()),
                 is_fully_bound: false,
                 warnings: BTreeSet::new(),
-                client,
+                uplink,
                 facts,
                 current,
                 connections,
@@ -156,18 +158,35 @@ impl Sidecar {
         if let Some(gate) = self.gate.clone().filter(|_| plan.inbound.bind.port() != 0) {
             roles.push((LocalAddress::Tcp(plan.inbound.bind), Role::Inbound(gate)));
         }
-        let mut earlier = std::mem::take(&mut self.upstreams);
+        let (mut earlier, mut ways) = (std::mem::take(&mut self.upstreams), HashMap::new());
         for outbound in &plan.outbound {
             let target = outbound.target.clone();
             let upstream = earlier.remove(&target).unwrap_or_else(|| {
-                Arc::new(Upstream::follow(&self.client, target.clone(), self.current.subscribe()))
+                Arc::new(Upstream::new(
+                    self.uplink.clone(),
+                    target.clone(),
+                    self.current.subscribe(),
+                ))
             });
-            roles.push((outbound.bind.clone(), Role::Outbound(upstream.clone())));
+            if let Some(bind) = &outbound.bind {
+                upstream.follow();
+                roles.push((bind.clone(), Role::Outbound(upstream.clone())));
+            }
+            ways.extend(outbound.addresses.iter().map(|ip| (*ip, Way::Balanced(upstream.clone()))));
+            ways.extend(outbound.instances.iter().map(|ip| (*ip, Way::Direct(upstream.clone()))));
             self.upstreams.insert(target, upstream);
         }
+        if let Some(Transparent { binds, passes_others }) = &plan.transparent {
+            let meter = self.elsewhere.get_or_insert_with(|| Arc::new(Meter::elsewhere())).clone();
+            let role =
+                Role::Transparent(Arc::new(Switch { ways, passes_others: *passes_others, meter }));
+            roles.extend(binds.iter().map(|bind| (LocalAddress::Tcp(*bind), role.clone())));
+        }
         let registered = || scrape::registered_address(&current.registration)?.ok();
-        if let Some(address) = self.metrics_address.or_else(registered) {
-            roles.push((LocalAddress::Tcp(address), Role::Metrics(self.metrics.clone())));
+        if let Some((address, page)) =
+            self.metrics_address.or_else(registered).zip(self.metrics.clone())
+        {
+            roles.push((LocalAddress::Tcp(address), Role::Metrics(page)));
         }
         roles
     }

@@ -52,7 +52,8 @@ fn rendered(answer: &Answer) -> usize {
         }),
         Answer::Intentions(found) => sum(&found.rows, |row| 2 * (ROW + size(&row.meta))),
         Answer::CaConfig(found) => ROW + size(&found.config),
-        Answer::AddressOwner(_) | Answer::Allowed(_) => ROW,
+        Answer::Destinations(rows) => sum(rows, |row| 2 * (ROW + size(&row.instances))),
+        Answer::AddressOwner(_) | Answer::Allowed(_) | Answer::VirtualIp(_) => ROW,
     }
 }
 

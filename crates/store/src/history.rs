@@ -48,6 +48,8 @@ pub enum Topic {
     Entries(EntryKind),
     Entry(EntryKind, ServiceName),
     DefaultIntention,
+    /// Any service's virtual IP or cluster IPs, or whether it has instances to dial directly.
+    MeshAddresses,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -154,6 +156,7 @@ impl State {
             Topic::AclKind(_)
             | Topic::Entries(_)
             | Topic::DefaultIntention
+            | Topic::MeshAddresses
             | Topic::Nodes
             | Topic::ServiceTags
             | Topic::Services

@@ -45,6 +45,7 @@ pub struct State {
     coordinates: OrdMap<NodeName, Arc<NodeCoordinate>>,
     authority: Option<Arc<Authority>>,
     entries: mesh::Entries,
+    virtual_ips: mesh::VirtualIps,
     /// Whether a connection that no intention names is allowed, as the leader's settings have it.
     allows_others: bool,
     /// `None` until an operator sets it; the leader's own configuration applies meanwhile.

@@ -3,12 +3,13 @@
 //! Secondary indexes are not written; inserting each record rebuilds them.
 
 use std::io::{self, Read, Write};
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tribune_model::{
     AclRecord, AutopilotConfig, Check, ConfigEntry, Index, KvEntry, Node, NodeCoordinate, NodeName,
-    PreparedQuery, Service, Session,
+    PreparedQuery, Service, ServiceName, Session,
 };
 
 use crate::command::unknown_format;
@@ -44,6 +45,8 @@ enum Record {
     Coordinate(Arc<NodeCoordinate>),
     Authority(Arc<Authority>),
     Entry(Arc<ConfigEntry>),
+    VirtualIp(ServiceName, Ipv4Addr),
+    LastVirtualIp(Ipv4Addr),
     AllowsOthers,
     Autopilot(Arc<AutopilotConfig>),
     Acl(AclRecord),
@@ -75,6 +78,8 @@ impl Record {
             Self::Coordinate(_) => "CoordinateBatchUpdate",
             Self::Authority(_) => "ConnectCA",
             Self::Entry(_) => "ConfigEntry",
+            Self::VirtualIp(..) => "ServiceVirtualIP",
+            Self::LastVirtualIp(_) => "FreeVirtualIP",
             Self::AllowsOthers => "SystemMetadata",
             Self::Autopilot(_) => "Autopilot",
             Self::Acl(AclRecord::Token(_)) => "ACLToken",
@@ -193,6 +198,7 @@ impl State {
             coordinates,
             authority,
             entries,
+            virtual_ips,
             allows_others,
             autopilot,
             acl,
@@ -222,6 +228,8 @@ impl State {
             .chain(coordinates.values().cloned().map(Record::Coordinate))
             .chain(authority.clone().map(Record::Authority))
             .chain(entries.all().cloned().map(Record::Entry))
+            .chain(virtual_ips.all().map(|(name, ip)| Record::VirtualIp(name.clone(), *ip)))
+            .chain(virtual_ips.last.map(Record::LastVirtualIp))
             .chain(allows_others.then_some(Record::AllowsOthers))
             .chain(autopilot.clone().map(Record::Autopilot))
             .chain(acl.all().cloned().map(Record::Acl))
@@ -246,6 +254,8 @@ impl State {
             Record::Coordinate(at) => self.coordinates.extend([(NodeName::new(&at.node), at)]),
             Record::Authority(authority) => self.authority = Some(authority),
             Record::Entry(entry) => self.entries.insert(entry),
+            Record::VirtualIp(name, ip) => self.virtual_ips.insert(name, ip),
+            Record::LastVirtualIp(ip) => self.virtual_ips.last = Some(ip),
             Record::AllowsOthers => self.allows_others = true,
             Record::Acl(record) => self.acl.insert(record),
             Record::AclBootstrap(index) => self.acl.bootstrapped_at = Some(index),

@@ -7,6 +7,7 @@ mod machine;
 use std::process::ExitCode;
 
 use clap::Parser;
+use tribune_dataplane::cni;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -31,7 +32,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    if cli::SidecarAlone::is_asked_for() {
+    if cli::is_started_as(cni::PLUGIN) {
+        return cli::finish(cli::block_on(async { Ok(cni::run().await) }));
+    } else if cli::SidecarAlone::is_asked_for() {
         return cli::parse().map_or_else(|code| code, |it| cli::finish(cli::SidecarAlone::run(it)));
     }
     match cli::parse() {

@@ -96,6 +96,15 @@ impl Source {
                     _ => None,
                 })
             }
+            Feed::Destinations(service) => {
+                let query = Query::Mesh(MeshQuery::Destinations(service));
+                self.answers("destinations", query, |answer| match answer {
+                    Answer::Destinations(it) => {
+                        Some(Event::Update(Update::Destinations(it.clone())))
+                    }
+                    _ => None,
+                })
+            }
             Feed::Leaf(service) => self.leaves(service),
             Feed::Upstream(target) => self.upstream(target),
         }

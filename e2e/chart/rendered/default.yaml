@@ -1,4 +1,22 @@
 ---
+# Source: tribune/templates/inject.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: demo-consul-connect-injector
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: connect-injector
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app: consul
+      release: "demo"
+      component: connect-injector
+---
 # Source: tribune/templates/server.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -17,6 +35,17 @@ spec:
       release: "demo"
       component: server
 
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: demo-consul-connect-injector
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: connect-injector
 ---
 # Source: tribune/templates/server.yaml
 apiVersion: v1
@@ -74,6 +103,69 @@ data:
     }
   extra.json: |-
     {}
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: demo-consul-connect-injector-default
+rules:
+  - {"apiGroups":[""],"resources":["pods","services","nodes"],"verbs":["list","watch"]}
+  - {"apiGroups":[""],"resources":["pods","namespaces"],"verbs":["get"]}
+  - {"apiGroups":["discovery.k8s.io"],"resources":["endpointslices"],"verbs":["list","watch"]}
+  - {"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create"]}
+  - {"apiGroups":["consul.hashicorp.com"],"resources":["*"],"verbs":["list","watch","patch"]}
+  - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["meshes.consul.hashicorp.com","proxydefaults.consul.hashicorp.com","servicedefaults.consul.hashicorp.com","serviceintentions.consul.hashicorp.com"],"resources":["customresourcedefinitions"],"verbs":["create","patch","list","watch"]}
+  - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["demo-consul-connect-injector"],"resources":["mutatingwebhookconfigurations","validatingwebhookconfigurations"],"verbs":["get","update"]}
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: demo-consul-connect-injector-default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: demo-consul-connect-injector-default}
+subjects:
+  - {kind: ServiceAccount, name: demo-consul-connect-injector, namespace: default}
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: demo-consul-connect-injector
+  namespace: default
+rules:
+  - {"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["create"]}
+  - {"apiGroups":["coordination.k8s.io"],"resourceNames":["consul-controller-lock"],"resources":["leases"],"verbs":["get","update"]}
+  - {"apiGroups":[""],"resources":["secrets"],"verbs":["create"]}
+  - {"apiGroups":[""],"resourceNames":["demo-consul-connect-inject-webhook-cert"],"resources":["secrets"],"verbs":["get","update"]}
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: demo-consul-connect-injector
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: demo-consul-connect-injector}
+subjects:
+  - {kind: ServiceAccount, name: demo-consul-connect-injector, namespace: default}
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: demo-consul-connect-injector
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: connect-injector
+spec:
+  selector:
+    app: consul
+    release: "demo"
+    component: connect-injector
+  ports:
+    - {port: 443, targetPort: 8443}
 ---
 # Source: tribune/templates/services.yaml
 apiVersion: v1
@@ -136,6 +228,55 @@ spec:
   ports:
     - {name: http, port: 80, targetPort: 8500}
 
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: demo-consul-connect-injector
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: connect-injector
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app: consul
+      release: "demo"
+      component: connect-injector
+  template:
+    metadata:
+      labels:
+        app: consul
+        release: "demo"
+        component: connect-injector
+      annotations:
+        consul.hashicorp.com/connect-inject: "false"
+    spec:
+      # Or a Service named consul-dns would put CONSUL_DNS_PORT into the environment.
+      enableServiceLinks: false
+      securityContext: {"fsGroup":1000,"runAsGroup":1000,"runAsNonRoot":true,"runAsUser":100,"seccompProfile":{"type":"RuntimeDefault"}}
+      serviceAccountName: demo-consul-connect-injector
+      containers:
+        - name: sidecar-injector
+          image: "tribune:0.1.0"
+          securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
+          resources: {"limits":{"memory":"200Mi"},"requests":{"cpu":"50m","memory":"200Mi"}}
+          readinessProbe: {httpGet: {path: /health/ready, port: 8080}, periodSeconds: 2}
+          livenessProbe: {tcpSocket: {port: 8080}, timeoutSeconds: 10, failureThreshold: 6}
+          command:
+            - tribune
+            - k8s
+            - inject-connect
+            - '-settings={"allowedNamespaces":["*"],"authMethod":null,"certificateSecret":"demo-consul-connect-inject-webhook-cert","datacenter":"dc1","defaults":{"connect-inject":"false","consul-dns":"true","consul-envoy-proxy-concurrency":"2","enable-metrics":"false","enable-metrics-merging":"false","enable-sidecar-proxy-lifecycle":"true","merged-metrics-port":"20100","prometheus-scrape-path":"/metrics","prometheus-scrape-port":"20200","sidecar-proxy-lifecycle-graceful-port":"20600","sidecar-proxy-lifecycle-graceful-shutdown-path":"/graceful_shutdown","sidecar-proxy-lifecycle-graceful-startup-path":"/graceful_startup","sidecar-proxy-lifecycle-shutdown-grace-period-seconds":"30","sidecar-proxy-liveness-failure-seconds":"0","sidecar-proxy-startup-failure-seconds":"0","sidecar-proxy-type":"envoy","transparent-proxy":"true","transparent-proxy-overwrite-probes":"true"},"deniedNamespaces":[],"domain":"consul","image":"tribune:0.1.0","imagePullPolicy":null,"imagePullSecrets":[],"initResources":{"limits":{"memory":"150Mi"},"requests":{"cpu":"50m","memory":"25Mi"}},"lease":"consul-controller-lock","nodeMeta":{},"podFlags":["-log-level=info","-log-json=false","-api-timeout=5s","-use-tls=false","-addresses=demo-consul-server.default.svc","-http-port=8500","-grpc-port=8502"],"service":"demo-consul-connect-injector","usesCni":false,"webhook":"demo-consul-connect-injector"}'
+            - -log-level=info
+            - -log-json=false
+            - -api-timeout=5s
+            - -use-tls=false
+            - -addresses=demo-consul-server.default.svc
+            - -http-port=8500
 ---
 # Source: tribune/templates/server.yaml
 apiVersion: apps/v1
@@ -235,3 +376,38 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         resources: {requests: {storage: 10Gi}}
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: demo-consul-connect-injector}
+webhooks:
+  - name: pods.consul.hashicorp.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: demo-consul-connect-injector, namespace: default, path: /mutate}
+    failurePolicy: Fail
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","local-path-storage","openebs","gmp-system","gke-managed-cim"]},{"key":"openshift.io/cluster-monitoring","operator":"DoesNotExist"}]}
+    # Pods that stay out of the mesh do not wait for the injector.
+    matchConditions:
+      - name: may-join-the-mesh
+        expression: >-
+          (has(object.metadata.annotations) && 'consul.hashicorp.com/connect-inject' in object.metadata.annotations
+          ? object.metadata.annotations['consul.hashicorp.com/connect-inject'] : 'false') != 'false'
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: demo-consul-connect-injector}
+webhooks:
+  - name: resources.consul.hashicorp.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: demo-consul-connect-injector, namespace: default, path: /validate}
+    failurePolicy: Fail
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [consul.hashicorp.com], apiVersions: ["*"], resources: ["*"]}

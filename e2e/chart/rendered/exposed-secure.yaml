@@ -1,4 +1,22 @@
 ---
+# Source: tribune/templates/inject.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: consul-connect-injector
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: connect-injector
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app: consul
+      release: "demo"
+      component: connect-injector
+---
 # Source: tribune/templates/server.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -29,6 +47,17 @@ metadata:
     release: "demo"
     component: client
 ---
+# Source: tribune/templates/inject.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: consul-connect-injector
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: connect-injector
+---
 # Source: tribune/templates/server.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -51,6 +80,17 @@ metadata:
     release: "demo"
     component: setup
 ---
+# Source: tribune/templates/setup.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: consul-auth-method
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: auth-method
+---
 # Source: tribune/templates/sync.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -61,6 +101,21 @@ metadata:
     app: consul
     release: "demo"
     component: sync-catalog
+---
+# Source: tribune/templates/setup.yaml
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  name: consul-auth-method
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: auth-method
+  annotations:
+    kubernetes.io/service-account.name: consul-auth-method
+
 ---
 # Source: tribune/templates/client.yaml
 apiVersion: v1
@@ -208,6 +263,29 @@ data:
   extra.json: |-
     {}
 ---
+# Source: tribune/templates/inject.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: consul-connect-injector-default
+rules:
+  - {"apiGroups":[""],"resources":["pods","services","nodes"],"verbs":["list","watch"]}
+  - {"apiGroups":[""],"resources":["pods","namespaces"],"verbs":["get"]}
+  - {"apiGroups":["discovery.k8s.io"],"resources":["endpointslices"],"verbs":["list","watch"]}
+  - {"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create"]}
+  - {"apiGroups":["consul.hashicorp.com"],"resources":["*"],"verbs":["list","watch","patch"]}
+  - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["meshes.consul.hashicorp.com","proxydefaults.consul.hashicorp.com","servicedefaults.consul.hashicorp.com","serviceintentions.consul.hashicorp.com"],"resources":["customresourcedefinitions"],"verbs":["create","patch","list","watch"]}
+  - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["consul-connect-injector"],"resources":["mutatingwebhookconfigurations","validatingwebhookconfigurations"],"verbs":["get","update"]}
+---
+# Source: tribune/templates/setup.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: consul-auth-method-default
+rules:
+  - {"apiGroups":["authentication.k8s.io"],"resources":["tokenreviews"],"verbs":["create"]}
+  - {"apiGroups":[""],"resources":["serviceaccounts"],"verbs":["get"]}
+---
 # Source: tribune/templates/sync.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -218,6 +296,24 @@ rules:
   - {"apiGroups":["discovery.k8s.io"],"resources":["endpointslices"],"verbs":["list","watch"]}
   - {"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create"]}
 ---
+# Source: tribune/templates/inject.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: consul-connect-injector-default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: consul-connect-injector-default}
+subjects:
+  - {kind: ServiceAccount, name: consul-connect-injector, namespace: default}
+---
+# Source: tribune/templates/setup.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: consul-auth-method-default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: consul-auth-method-default}
+subjects:
+  - {kind: ServiceAccount, name: consul-auth-method, namespace: default}
+---
 # Source: tribune/templates/sync.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -227,6 +323,18 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: consul-s
 subjects:
   - {kind: ServiceAccount, name: consul-sync-catalog, namespace: default}
 ---
+# Source: tribune/templates/inject.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: consul-connect-injector
+  namespace: default
+rules:
+  - {"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["create"]}
+  - {"apiGroups":["coordination.k8s.io"],"resourceNames":["consul-controller-lock"],"resources":["leases"],"verbs":["get","update"]}
+  - {"apiGroups":[""],"resources":["secrets"],"verbs":["create"]}
+  - {"apiGroups":[""],"resourceNames":["consul-connect-inject-webhook-cert"],"resources":["secrets"],"verbs":["get","update"]}
+---
 # Source: tribune/templates/setup.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -235,8 +343,8 @@ metadata:
   namespace: default
 rules:
   - {"apiGroups":[""],"resources":["secrets"],"verbs":["create"]}
-  - {"apiGroups":[""],"resourceNames":["consul-gossip-encryption-key","consul-ca-cert","consul-ca-key","consul-server-cert","consul-bootstrap-acl-token","consul-dns-acl-token","consul-client-acl-token","consul-catalog-sync-acl-token"],"resources":["secrets"],"verbs":["get"]}
-  - {"apiGroups":[""],"resourceNames":["consul-gossip-encryption-key","consul-ca-cert","consul-ca-key","consul-server-cert","consul-bootstrap-acl-token","consul-dns-acl-token","consul-client-acl-token","consul-catalog-sync-acl-token"],"resources":["secrets"],"verbs":["update"]}
+  - {"apiGroups":[""],"resourceNames":["consul-gossip-encryption-key","consul-ca-cert","consul-ca-key","consul-server-cert","consul-bootstrap-acl-token","consul-dns-acl-token","consul-client-acl-token","consul-catalog-sync-acl-token","consul-connect-inject-acl-token","consul-auth-method"],"resources":["secrets"],"verbs":["get"]}
+  - {"apiGroups":[""],"resourceNames":["consul-gossip-encryption-key","consul-ca-cert","consul-ca-key","consul-server-cert","consul-bootstrap-acl-token","consul-dns-acl-token","consul-client-acl-token","consul-catalog-sync-acl-token","consul-connect-inject-acl-token"],"resources":["secrets"],"verbs":["update"]}
 ---
 # Source: tribune/templates/sync.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -248,6 +356,16 @@ rules:
   - {"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["create"]}
   - {"apiGroups":["coordination.k8s.io"],"resourceNames":["consul-sync-catalog"],"resources":["leases"],"verbs":["get","update"]}
   - {"apiGroups":[""],"resources":["services"],"verbs":["list","watch","create","patch","delete"]}
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: consul-connect-injector
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: consul-connect-injector}
+subjects:
+  - {kind: ServiceAccount, name: consul-connect-injector, namespace: default}
 ---
 # Source: tribune/templates/setup.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -268,6 +386,24 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: consul-sync-catalog}
 subjects:
   - {kind: ServiceAccount, name: consul-sync-catalog, namespace: default}
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: consul-connect-injector
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: connect-injector
+spec:
+  selector:
+    app: consul
+    release: "demo"
+    component: connect-injector
+  ports:
+    - {port: 443, targetPort: 8443}
 ---
 # Source: tribune/templates/services.yaml
 apiVersion: v1
@@ -428,6 +564,66 @@ spec:
               - {"secret":{"items":[{"key":"tls.crt","path":"ca.crt"}],"name":"consul-ca-cert"}}
 
 ---
+# Source: tribune/templates/inject.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: consul-connect-injector
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: connect-injector
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app: consul
+      release: "demo"
+      component: connect-injector
+  template:
+    metadata:
+      labels:
+        app: consul
+        release: "demo"
+        component: connect-injector
+      annotations:
+        consul.hashicorp.com/connect-inject: "false"
+    spec:
+      # Or a Service named consul-dns would put CONSUL_DNS_PORT into the environment.
+      enableServiceLinks: false
+      securityContext: {"fsGroup":1000,"runAsGroup":1000,"runAsNonRoot":true,"runAsUser":100,"seccompProfile":{"type":"RuntimeDefault"}}
+      serviceAccountName: consul-connect-injector
+      containers:
+        - name: sidecar-injector
+          image: "tribune:0.1.0"
+          securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
+          resources: {"limits":{"memory":"200Mi"},"requests":{"cpu":"50m","memory":"200Mi"}}
+          readinessProbe: {httpGet: {path: /health/ready, port: 8080}, periodSeconds: 2}
+          livenessProbe: {tcpSocket: {port: 8080}, timeoutSeconds: 10, failureThreshold: 6}
+          command:
+            - tribune
+            - k8s
+            - inject-connect
+            - '-settings={"allowedNamespaces":["*"],"authMethod":"consul-k8s-auth-method","certificateSecret":"consul-connect-inject-webhook-cert","datacenter":"dc1","defaults":{"connect-inject":"false","consul-dns":"true","consul-envoy-proxy-concurrency":"2","enable-metrics":"false","enable-metrics-merging":"false","enable-sidecar-proxy-lifecycle":"true","merged-metrics-port":"20100","prometheus-scrape-path":"/metrics","prometheus-scrape-port":"20200","sidecar-proxy-lifecycle-graceful-port":"20600","sidecar-proxy-lifecycle-graceful-shutdown-path":"/graceful_shutdown","sidecar-proxy-lifecycle-graceful-startup-path":"/graceful_startup","sidecar-proxy-lifecycle-shutdown-grace-period-seconds":"30","sidecar-proxy-liveness-failure-seconds":"0","sidecar-proxy-startup-failure-seconds":"0","sidecar-proxy-type":"envoy","transparent-proxy":"true","transparent-proxy-overwrite-probes":"true"},"deniedNamespaces":[],"domain":"consul","image":"tribune:0.1.0","imagePullPolicy":null,"imagePullSecrets":[],"initResources":{"limits":{"memory":"150Mi"},"requests":{"cpu":"50m","memory":"25Mi"}},"lease":"consul-controller-lock","nodeMeta":{},"podFlags":["-log-level=info","-log-json=false","-api-timeout=5s","-use-tls=true","-addresses=consul-server.default.svc","-http-port=8501","-tls-server-name=server.dc1.consul","-grpc-port=8502"],"service":"consul-connect-injector","usesCni":false,"webhook":"consul-connect-injector"}'
+            - -log-level=info
+            - -log-json=false
+            - -api-timeout=5s
+            - -use-tls=true
+            - -addresses=consul-server.default.svc
+            - -http-port=8501
+            - -tls-server-name=server.dc1.consul
+            - -ca-cert-file=/consul/secrets/ca.crt
+            - -token-file=/consul/secrets/token
+          volumeMounts:
+            - {name: secrets, mountPath: /consul/secrets, readOnly: true}
+      volumes:
+        - name: secrets
+          projected:
+            sources:
+              - {"secret":{"items":[{"key":"tls.crt","path":"ca.crt"}],"name":"consul-ca-cert"}}
+              - {"secret":{"items":[{"key":"token","path":"token"}],"name":"consul-connect-inject-acl-token"}}
+---
 # Source: tribune/templates/setup.yaml
 apiVersion: apps/v1
 kind: Deployment
@@ -468,7 +664,7 @@ spec:
             - tribune
             - k8s
             - setup
-            - '-plan={"bootstrapToken":{"key":"token","name":"consul-bootstrap-acl-token"},"ca":{"certificate":{"key":"tls.crt","name":"consul-ca-cert"},"generate":true,"key":{"key":"tls.key","name":"consul-ca-key"}},"certificates":[{"addresses":["::1"],"isServer":true,"names":["*.server.dc1.consul","consul-server","consul-server.default","*.consul-server.default","consul-server.default.svc","*.consul-server.default.svc"],"secret":"consul-server-cert"}],"datacenter":"dc1","domain":"consul","gossipKey":{"key":"key","name":"consul-gossip-encryption-key"},"tokens":[{"policy":"consul-dns","rules":"node_prefix \"\" { policy = \"read\" }\nservice_prefix \"\" { policy = \"read\" }\nquery_prefix \"\" { policy = \"read\" }\n","secret":{"key":"token","name":"consul-dns-acl-token"}},{"policy":"consul-client","rules":"node_prefix \"\" { policy = \"write\" }\nservice_prefix \"\" { policy = \"read\" }\n","secret":{"key":"token","name":"consul-client-acl-token"}},{"policy":"consul-sync-k8s-sync","rules":"node_prefix \"\" { policy = \"read\" }\nservice_prefix \"\" { policy = \"write\" }\nnode \"k8s-sync\" { policy = \"write\" }\n","secret":{"key":"token","name":"consul-catalog-sync-acl-token"}}]}'
+            - '-plan={"bootstrapToken":{"key":"token","name":"consul-bootstrap-acl-token"},"ca":{"certificate":{"key":"tls.crt","name":"consul-ca-cert"},"generate":true,"key":{"key":"tls.key","name":"consul-ca-key"}},"certificates":[{"addresses":["::1"],"isServer":true,"names":["*.server.dc1.consul","consul-server","consul-server.default","*.consul-server.default","consul-server.default.svc","*.consul-server.default.svc"],"secret":"consul-server-cert"}],"datacenter":"dc1","domain":"consul","gossipKey":{"key":"key","name":"consul-gossip-encryption-key"},"login":{"host":"https://kubernetes.default.svc","name":"consul-k8s-auth-method","secret":"consul-auth-method","selector":"serviceaccount.name!=default"},"tokens":[{"policy":"consul-dns","rules":"node_prefix \"\" { policy = \"read\" }\nservice_prefix \"\" { policy = \"read\" }\nquery_prefix \"\" { policy = \"read\" }\n","secret":{"key":"token","name":"consul-dns-acl-token"}},{"policy":"consul-client","rules":"node_prefix \"\" { policy = \"write\" }\nservice_prefix \"\" { policy = \"read\" }\n","secret":{"key":"token","name":"consul-client-acl-token"}},{"policy":"consul-sync-k8s-sync","rules":"node_prefix \"\" { policy = \"read\" }\nservice_prefix \"\" { policy = \"write\" }\nnode \"k8s-sync\" { policy = \"write\" }\n","secret":{"key":"token","name":"consul-catalog-sync-acl-token"}},{"policy":"consul-connect-inject","rules":"acl = \"write\"\nmesh = \"write\"\nnode_prefix \"\" { policy = \"write\" }\nservice_prefix \"\" {\n  policy = \"write\"\n  intentions = \"write\"\n}\n","secret":{"key":"token","name":"consul-connect-inject-acl-token"}}]}'
             - -log-level=info
             - -log-json=false
             - -api-timeout=5s
@@ -481,7 +677,6 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: tmp, emptyDir: {medium: Memory}}
-
 ---
 # Source: tribune/templates/sync.yaml
 apiVersion: apps/v1
@@ -675,3 +870,38 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         resources: {requests: {storage: 10Gi}}
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: consul-connect-injector}
+webhooks:
+  - name: pods.consul.hashicorp.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: consul-connect-injector, namespace: default, path: /mutate}
+    failurePolicy: Fail
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","local-path-storage","openebs","gmp-system","gke-managed-cim"]},{"key":"openshift.io/cluster-monitoring","operator":"DoesNotExist"}]}
+    # Pods that stay out of the mesh do not wait for the injector.
+    matchConditions:
+      - name: may-join-the-mesh
+        expression: >-
+          (has(object.metadata.annotations) && 'consul.hashicorp.com/connect-inject' in object.metadata.annotations
+          ? object.metadata.annotations['consul.hashicorp.com/connect-inject'] : 'false') != 'false'
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: consul-connect-injector}
+webhooks:
+  - name: resources.consul.hashicorp.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: consul-connect-injector, namespace: default, path: /validate}
+    failurePolicy: Fail
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [consul.hashicorp.com], apiVersions: ["*"], resources: ["*"]}

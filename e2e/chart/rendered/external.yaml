@@ -1,4 +1,22 @@
 ---
+# Source: tribune/templates/inject.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: demo-consul-connect-injector
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: connect-injector
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app: consul
+      release: "demo"
+      component: connect-injector
+---
 # Source: tribune/templates/client.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -9,6 +27,28 @@ metadata:
     app: consul
     release: "demo"
     component: client
+---
+# Source: tribune/templates/cni.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: demo-consul-cni
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: cni
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: demo-consul-connect-injector
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: connect-injector
 ---
 # Source: tribune/templates/setup.yaml
 apiVersion: v1
@@ -21,6 +61,17 @@ metadata:
     release: "demo"
     component: setup
 ---
+# Source: tribune/templates/setup.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: demo-consul-auth-method
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: auth-method
+---
 # Source: tribune/templates/sync.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -31,6 +82,21 @@ metadata:
     app: consul
     release: "demo"
     component: sync-catalog
+---
+# Source: tribune/templates/setup.yaml
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  name: demo-consul-auth-method
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: auth-method
+  annotations:
+    kubernetes.io/service-account.name: demo-consul-auth-method
+
 ---
 # Source: tribune/templates/client.yaml
 apiVersion: v1
@@ -105,6 +171,29 @@ data:
   extra.json: |-
     {"telemetry": {"statsd_address": "HOST_IP:8125"}}
 ---
+# Source: tribune/templates/cni.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: demo-consul-cni-default
+rules:
+  - {"apiGroups":[""],"resources":["pods"],"verbs":["get"]}
+  - {"apiGroups":[""],"resources":["pods/status"],"verbs":["patch"]}
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: demo-consul-connect-injector-default
+rules:
+  - {"apiGroups":[""],"resources":["pods","services","nodes"],"verbs":["list","watch"]}
+  - {"apiGroups":[""],"resources":["pods","namespaces"],"verbs":["get"]}
+  - {"apiGroups":["discovery.k8s.io"],"resources":["endpointslices"],"verbs":["list","watch"]}
+  - {"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create"]}
+  - {"apiGroups":["consul.hashicorp.com"],"resources":["*"],"verbs":["list","watch","patch"]}
+  - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["meshes.consul.hashicorp.com","proxydefaults.consul.hashicorp.com","servicedefaults.consul.hashicorp.com","serviceintentions.consul.hashicorp.com"],"resources":["customresourcedefinitions"],"verbs":["create","patch","list","watch"]}
+  - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["demo-consul-connect-injector"],"resources":["mutatingwebhookconfigurations","validatingwebhookconfigurations"],"verbs":["get","update"]}
+---
 # Source: tribune/templates/setup.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -112,6 +201,15 @@ metadata:
   name: demo-consul-setup-default
 rules:
   - {"apiGroups":[""],"resources":["nodes"],"verbs":["list"]}
+---
+# Source: tribune/templates/setup.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: demo-consul-auth-method-default
+rules:
+  - {"apiGroups":["authentication.k8s.io"],"resources":["tokenreviews"],"verbs":["create"]}
+  - {"apiGroups":[""],"resources":["serviceaccounts"],"verbs":["get"]}
 ---
 # Source: tribune/templates/sync.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -124,6 +222,24 @@ rules:
   - {"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create"]}
   - {"apiGroups":["networking.k8s.io"],"resources":["ingresses"],"verbs":["list","watch"]}
 ---
+# Source: tribune/templates/cni.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: demo-consul-cni-default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: demo-consul-cni-default}
+subjects:
+  - {kind: ServiceAccount, name: demo-consul-cni, namespace: default}
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: demo-consul-connect-injector-default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: demo-consul-connect-injector-default}
+subjects:
+  - {kind: ServiceAccount, name: demo-consul-connect-injector, namespace: default}
+---
 # Source: tribune/templates/setup.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -132,6 +248,15 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: demo-consul-setup-default}
 subjects:
   - {kind: ServiceAccount, name: demo-consul-setup, namespace: default}
+---
+# Source: tribune/templates/setup.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: demo-consul-auth-method-default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: demo-consul-auth-method-default}
+subjects:
+  - {kind: ServiceAccount, name: demo-consul-auth-method, namespace: default}
 ---
 # Source: tribune/templates/sync.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -142,6 +267,18 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: demo-con
 subjects:
   - {kind: ServiceAccount, name: demo-consul-sync-catalog, namespace: default}
 ---
+# Source: tribune/templates/inject.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: demo-consul-connect-injector
+  namespace: default
+rules:
+  - {"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["create"]}
+  - {"apiGroups":["coordination.k8s.io"],"resourceNames":["consul-controller-lock"],"resources":["leases"],"verbs":["get","update"]}
+  - {"apiGroups":[""],"resources":["secrets"],"verbs":["create"]}
+  - {"apiGroups":[""],"resourceNames":["demo-consul-connect-inject-webhook-cert"],"resources":["secrets"],"verbs":["get","update"]}
+---
 # Source: tribune/templates/setup.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -150,8 +287,8 @@ metadata:
   namespace: default
 rules:
   - {"apiGroups":[""],"resources":["secrets"],"verbs":["create"]}
-  - {"apiGroups":[""],"resourceNames":["demo-consul-client-cert","mine","demo-consul-dns-acl-token","demo-consul-client-acl-token","demo-consul-catalog-sync-acl-token","mine","mine"],"resources":["secrets"],"verbs":["get"]}
-  - {"apiGroups":[""],"resourceNames":["demo-consul-client-cert","mine","demo-consul-dns-acl-token","demo-consul-client-acl-token","demo-consul-catalog-sync-acl-token"],"resources":["secrets"],"verbs":["update"]}
+  - {"apiGroups":[""],"resourceNames":["demo-consul-client-cert","mine","demo-consul-dns-acl-token","demo-consul-client-acl-token","demo-consul-catalog-sync-acl-token","demo-consul-connect-inject-acl-token","mine","mine","demo-consul-auth-method"],"resources":["secrets"],"verbs":["get"]}
+  - {"apiGroups":[""],"resourceNames":["demo-consul-client-cert","mine","demo-consul-dns-acl-token","demo-consul-client-acl-token","demo-consul-catalog-sync-acl-token","demo-consul-connect-inject-acl-token"],"resources":["secrets"],"verbs":["update"]}
 ---
 # Source: tribune/templates/sync.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -162,6 +299,16 @@ metadata:
 rules:
   - {"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["create"]}
   - {"apiGroups":["coordination.k8s.io"],"resourceNames":["demo-consul-sync-catalog"],"resources":["leases"],"verbs":["get","update"]}
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: demo-consul-connect-injector
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: demo-consul-connect-injector}
+subjects:
+  - {kind: ServiceAccount, name: demo-consul-connect-injector, namespace: default}
 ---
 # Source: tribune/templates/setup.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -182,6 +329,24 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: demo-consul-sync-catalog}
 subjects:
   - {kind: ServiceAccount, name: demo-consul-sync-catalog, namespace: default}
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: demo-consul-connect-injector
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: connect-injector
+spec:
+  selector:
+    app: consul
+    release: "demo"
+    component: connect-injector
+  ports:
+    - {port: 443, targetPort: 8443}
 ---
 # Source: tribune/templates/services.yaml
 apiVersion: v1
@@ -311,6 +476,120 @@ spec:
           configMap: {"name":"more"}
 
 ---
+# Source: tribune/templates/cni.yaml
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: demo-consul-cni
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: cni
+spec:
+  selector:
+    matchLabels:
+      app: consul
+      release: "demo"
+      component: cni
+  template:
+    metadata:
+      labels:
+        app: consul
+        release: "demo"
+        component: cni
+      annotations:
+        consul.hashicorp.com/connect-inject: "false"
+    spec:
+      # Or a Service named consul-dns would put CONSUL_DNS_PORT into the environment.
+      enableServiceLinks: false
+      securityContext: {"runAsGroup":0,"runAsNonRoot":false,"runAsUser":0,"seccompProfile":{"type":"RuntimeDefault"}}
+      tolerations:
+        - operator: Exists
+      serviceAccountName: demo-consul-cni
+      # So that it starts even while the plugin fails.
+      hostNetwork: true
+      containers:
+        - name: install-cni
+          image: "registry.example/tribune:1"
+          securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
+          resources: {"limits":{"memory":"100Mi"},"requests":{"cpu":"75m","memory":"75Mi"}}
+          command:
+            - tribune
+            - k8s
+            - install-cni
+            - -log-level=info
+            - -log-json=false
+            - "-cni-bin-dir=/opt/cni/bin"
+            - "-cni-net-dir=/etc/cni/net.d"
+          volumeMounts:
+            - {name: programs, mountPath: "/opt/cni/bin"}
+            - {name: networks, mountPath: "/etc/cni/net.d"}
+      volumes:
+        - {name: programs, hostPath: {path: "/opt/cni/bin", type: Directory}}
+        - {name: networks, hostPath: {path: "/etc/cni/net.d", type: Directory}}
+
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: demo-consul-connect-injector
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: connect-injector
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app: consul
+      release: "demo"
+      component: connect-injector
+  template:
+    metadata:
+      labels:
+        app: consul
+        release: "demo"
+        component: connect-injector
+      annotations:
+        consul.hashicorp.com/connect-inject: "false"
+    spec:
+      # Or a Service named consul-dns would put CONSUL_DNS_PORT into the environment.
+      enableServiceLinks: false
+      securityContext: {"fsGroup":1000,"runAsGroup":1000,"runAsNonRoot":true,"runAsUser":100,"seccompProfile":{"type":"RuntimeDefault"}}
+      serviceAccountName: demo-consul-connect-injector
+      containers:
+        - name: sidecar-injector
+          image: "registry.example/tribune:1"
+          securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
+          resources: {"limits":{"memory":"200Mi"},"requests":{"cpu":"50m","memory":"200Mi"}}
+          readinessProbe: {httpGet: {path: /health/ready, port: 8080}, periodSeconds: 2}
+          livenessProbe: {tcpSocket: {port: 8080}, timeoutSeconds: 10, failureThreshold: 6}
+          command:
+            - tribune
+            - k8s
+            - inject-connect
+            - '-settings={"allowedNamespaces":["*"],"authMethod":"demo-consul-k8s-auth-method","certificateSecret":"demo-consul-connect-inject-webhook-cert","datacenter":"dc1","defaults":{"connect-inject":"true","consul-dns":"true","consul-envoy-proxy-concurrency":"2","enable-metrics":"true","enable-metrics-merging":"false","enable-sidecar-proxy-lifecycle":"true","envoy-extra-args":"--service-zone ''a $$(B)''","merged-metrics-port":"20100","prometheus-scrape-path":"/metrics","prometheus-scrape-port":"20200","sidecar-proxy-cpu-limit":"1","sidecar-proxy-lifecycle-graceful-port":"20600","sidecar-proxy-lifecycle-graceful-shutdown-path":"/graceful_shutdown","sidecar-proxy-lifecycle-graceful-startup-path":"/graceful_startup","sidecar-proxy-lifecycle-shutdown-grace-period-seconds":"30","sidecar-proxy-liveness-failure-seconds":"0","sidecar-proxy-memory-limit":"64Mi","sidecar-proxy-startup-failure-seconds":"0","sidecar-proxy-type":"envoy","transparent-proxy":"true","transparent-proxy-overwrite-probes":"true"},"deniedNamespaces":[],"domain":"consul","image":"registry.example/tribune:1","imagePullPolicy":null,"imagePullSecrets":[],"initResources":{"limits":{"memory":"150Mi"},"requests":{"cpu":"50m","memory":"25Mi"}},"lease":"consul-controller-lock","nodeMeta":{"rack":"1"},"podFlags":["-log-level=info","-log-json=false","-api-timeout=5s","-use-tls=true","-addresses=a.example,b.example","-http-port=8501","-tls-server-name=server.dc1.consul","-grpc-port=8502"],"service":"demo-consul-connect-injector","usesCni":true,"webhook":"demo-consul-connect-injector"}'
+            - -log-level=info
+            - -log-json=false
+            - -api-timeout=5s
+            - -use-tls=true
+            - "-addresses=a.example,b.example"
+            - -http-port=8501
+            - "-tls-server-name=server.dc1.consul"
+            - -ca-cert-file=/consul/secrets/ca.crt
+            - -token-file=/consul/secrets/token
+          volumeMounts:
+            - {name: secrets, mountPath: /consul/secrets, readOnly: true}
+      volumes:
+        - name: secrets
+          projected:
+            sources:
+              - {"secret":{"items":[{"key":"ca","path":"ca.crt"}],"name":"mine"}}
+              - {"secret":{"items":[{"key":"token","path":"token"}],"name":"demo-consul-connect-inject-acl-token"}}
+---
 # Source: tribune/templates/setup.yaml
 apiVersion: apps/v1
 kind: Deployment
@@ -351,7 +630,7 @@ spec:
             - tribune
             - k8s
             - setup
-            - '-plan={"bootstrapToken":{"key":"token","name":"mine"},"ca":{"certificate":{"key":"ca","name":"mine"},"generate":false,"key":{"key":"ca-key","name":"mine"}},"certificates":[{"addresses":[],"isServer":false,"names":[],"secret":"demo-consul-client-cert"}],"datacenter":"dc1","domain":"consul","tokens":[{"policy":"demo-consul-dns","rules":"node_prefix \"\" { policy = \"read\" }\nservice_prefix \"\" { policy = \"read\" }\nquery_prefix \"\" { policy = \"read\" }\n","secret":{"key":"token","name":"demo-consul-dns-acl-token"}},{"policy":"demo-consul-client","rules":"node_prefix \"\" { policy = \"write\" }\nservice_prefix \"\" { policy = \"read\" }\n","secret":{"key":"token","name":"demo-consul-client-acl-token"}},{"policy":"demo-consul-sync-k8s-sync","rules":"node_prefix \"\" { policy = \"read\" }\nservice_prefix \"\" { policy = \"write\" }\nnode \"k8s-sync\" { policy = \"write\" }\n","secret":{"key":"token","name":"demo-consul-catalog-sync-acl-token"}}]}'
+            - '-plan={"bootstrapToken":{"key":"token","name":"mine"},"ca":{"certificate":{"key":"ca","name":"mine"},"generate":false,"key":{"key":"ca-key","name":"mine"}},"certificates":[{"addresses":[],"isServer":false,"names":[],"secret":"demo-consul-client-cert"}],"datacenter":"dc1","domain":"consul","login":{"host":"https://kubernetes.example","name":"demo-consul-k8s-auth-method","secret":"demo-consul-auth-method","selector":"serviceaccount.name!=default"},"tokens":[{"policy":"demo-consul-dns","rules":"node_prefix \"\" { policy = \"read\" }\nservice_prefix \"\" { policy = \"read\" }\nquery_prefix \"\" { policy = \"read\" }\n","secret":{"key":"token","name":"demo-consul-dns-acl-token"}},{"policy":"demo-consul-client","rules":"node_prefix \"\" { policy = \"write\" }\nservice_prefix \"\" { policy = \"read\" }\n","secret":{"key":"token","name":"demo-consul-client-acl-token"}},{"policy":"demo-consul-sync-k8s-sync","rules":"node_prefix \"\" { policy = \"read\" }\nservice_prefix \"\" { policy = \"write\" }\nnode \"k8s-sync\" { policy = \"write\" }\n","secret":{"key":"token","name":"demo-consul-catalog-sync-acl-token"}},{"policy":"demo-consul-connect-inject","rules":"acl = \"write\"\nmesh = \"write\"\nnode_prefix \"\" { policy = \"write\" }\nservice_prefix \"\" {\n  policy = \"write\"\n  intentions = \"write\"\n}\n","secret":{"key":"token","name":"demo-consul-connect-inject-acl-token"}}]}'
             - -log-level=info
             - -log-json=false
             - -api-timeout=5s
@@ -364,7 +643,6 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: tmp, emptyDir: {medium: Memory}}
-
 ---
 # Source: tribune/templates/sync.yaml
 apiVersion: apps/v1
@@ -447,6 +725,41 @@ spec:
             sources:
               - {"secret":{"items":[{"key":"ca","path":"ca.crt"}],"name":"mine"}}
               - {"secret":{"items":[{"key":"token","path":"token"}],"name":"demo-consul-catalog-sync-acl-token"}}
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: demo-consul-connect-injector}
+webhooks:
+  - name: pods.consul.hashicorp.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: demo-consul-connect-injector, namespace: default, path: /mutate}
+    failurePolicy: Fail
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    namespaceSelector: {"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","local-path-storage","openebs","gmp-system","gke-managed-cim"]},{"key":"openshift.io/cluster-monitoring","operator":"DoesNotExist"}]}
+    # Pods that stay out of the mesh do not wait for the injector.
+    matchConditions:
+      - name: may-join-the-mesh
+        expression: >-
+          (has(object.metadata.annotations) && 'consul.hashicorp.com/connect-inject' in object.metadata.annotations
+          ? object.metadata.annotations['consul.hashicorp.com/connect-inject'] : 'true') != 'false'
+---
+# Source: tribune/templates/inject.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: demo-consul-connect-injector}
+webhooks:
+  - name: resources.consul.hashicorp.com
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: demo-consul-connect-injector, namespace: default, path: /validate}
+    failurePolicy: Fail
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [consul.hashicorp.com], apiVersions: ["*"], resources: ["*"]}
 ---
 # Source: tribune/templates/sync.yaml
 apiVersion: batch/v1

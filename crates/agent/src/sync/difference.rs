@@ -49,11 +49,11 @@ pub(super) fn mark(state: &mut LocalState, listed: Option<&NodeServices>, checks
     // The leader keeps the server's own service, and each node's liveness.
     let services = listed.iter().flat_map(|listed| &listed.services);
     for theirs in services.filter(|service| service.id != SERVER_SERVICE) {
-        let unindexed = Service { create_index: 0, modify_index: 0, ..Service::clone(theirs) };
-        if state.service(&theirs.id).is_some_and(|ours| **ours == unindexed) {
+        if state.service(&theirs.id).is_some_and(|it| it.as_registered() == theirs.as_registered())
+        {
             differing.services.remove(&theirs.id);
         } else {
-            differing.services.insert(unindexed.id);
+            differing.services.insert(theirs.id.clone());
         }
     }
     for theirs in checks.iter().filter(|check| check.id != AGENT_ALIVE_CHECK) {

@@ -10,7 +10,7 @@ use hickory_proto::op::ResponseCode;
 use hickory_proto::rr::RecordType;
 use metrics::{Counter, Histogram, counter, histogram};
 use tribune_model::{
-    DnsSettings, Error, NodeName, Query, QuerySource, Result, SERVER_SERVICE, Selection,
+    DnsSettings, Error, MeshQuery, NodeName, Query, QuerySource, Result, SERVER_SERVICE, Selection,
     ServiceName, Status,
 };
 use tribune_seam::{AgentToken, Caller, Cluster, Freshness, Guard, Reply};
@@ -129,8 +129,8 @@ impl Resolver {
             return Box::pin(self.describe_zone(zone, request)).await;
         }
         let Some(lookup) = lookup else {
-            let reason = "Names take the form NAME.service, .connect, .node, .query or .addr; \
-                          there are no virtual, ingress, peer or namespace lookups";
+            let reason = "Names take the form NAME.service, .connect, .virtual, .node, .query or \
+                          .addr; there are no ingress, peer or namespace lookups";
             return Ok(nothing(zone, ResponseCode::NXDomain).because(reason));
         };
         let mut tailored = matches!(lookup.subject, Subject::PreparedQuery(_));
@@ -194,12 +194,13 @@ impl Resolver {
                 worst,
                 selection: Selection { mesh: true, ..Selection::default() },
             },
+            Subject::Virtual(name) => Query::Mesh(MeshQuery::VirtualIp(ServiceName::new(&name))),
             Subject::PreparedQuery(name) => {
                 let (agent, ip) = (self.identity.node_name.clone(), Some(request.origin()));
                 Query::Execute { name, source: QuerySource { agent, ip, ..QuerySource::default() } }
             }
         };
-        let reply = self.read(datacenter, &query).await?;
+        let reply = self.read(request, datacenter, &query).await?;
         let Some(records) = prepared(&reply, zone, kind, port) else { return Ok(None) };
         let wanted = answer_limit(request, &self.settings).max(MAX_NAME_SERVERS);
         let mut choice = Choice::shuffled(records, wanted, &mut rand::rng());
@@ -213,14 +214,22 @@ impl Resolver {
         Ok(Some(choice))
     }
 
-    async fn read(&self, datacenter: Option<String>, query: &Query) -> Result<Reply> {
+    async fn read(
+        &self,
+        request: &Request,
+        datacenter: Option<String>,
+        query: &Query,
+    ) -> Result<Reply> {
         let freshness = match self.settings {
             DnsSettings { allow_stale: false, .. } => Freshness::Leader,
             DnsSettings { max_stale, .. } => Freshness::Stale { limit: Some(max_stale) },
         };
-        let caller = Caller { token: self.guard.token(AgentToken::Dns), datacenter, freshness };
+        let token = request.token.clone().unwrap_or_else(|| self.guard.token(AgentToken::Dns));
+        let caller = Caller { token, datacenter, freshness };
         let reply = self.cluster.read(&caller, query).await;
-        self.hints.consider(&*self.guard, &caller, &reply);
+        if request.token.is_none() {
+            self.hints.consider(&*self.guard, &caller, &reply);
+        }
         let reply = reply?;
         if reply.last_contact > STALE_AFTER {
             self.meters.stale_queries.increment(1);

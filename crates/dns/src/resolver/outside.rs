@@ -14,7 +14,7 @@ use crate::response::{Choice, Response};
 
 impl Resolver {
     pub(super) async fn reverse(&self, ip: IpAddr, request: &Request) -> Vec<u8> {
-        let response = match self.owner_of(ip).await {
+        let response = match self.owner_of(ip, request).await {
             Ok(Some(name)) => {
                 let record = Record::link(RecordType::PTR, &name, 0);
                 let asked = prepare::asks_for(request.kind, RecordType::PTR);
@@ -27,8 +27,8 @@ impl Resolver {
         response.encode(request, &self.settings)
     }
 
-    async fn owner_of(&self, ip: IpAddr) -> Result<Option<Name>> {
-        let reply = self.read(None, &Query::AddressOwner(ip)).await?;
+    async fn owner_of(&self, ip: IpAddr, request: &Request) -> Result<Option<Name>> {
+        let reply = self.read(request, None, &Query::AddressOwner(ip)).await?;
         Ok(self.zones.first().and_then(|zone| match reply.answer() {
             Answer::AddressOwner(Some(AddressOwner::Node(name))) => zone.node_name(name),
             Answer::AddressOwner(Some(AddressOwner::Service(name))) => zone.service_name(name),
@@ -37,7 +37,9 @@ impl Resolver {
     }
 
     pub(super) async fn relay(&self, request: &Request) -> Vec<u8> {
-        if self.settings.recursors.is_empty() {
+        if request.token.is_some() {
+            return self.fail(request, ResponseCode::Refused, "Not in this agent's domain");
+        } else if self.settings.recursors.is_empty() {
             let reason = "Not in this agent's domain: set `recursors` to resolve other names";
             return self.fail(request, ResponseCode::Refused, reason);
         }

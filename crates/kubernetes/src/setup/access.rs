@@ -1,19 +1,23 @@
-//! Makes the servers know each token that a Secret holds.
+//! Makes the servers know each token that a Secret holds, and how pods log in.
 
 use anyhow::{Context, Result};
 use serde_json::json;
 use tribune_client::Client;
-use tribune_model::{AclPolicy, AclToken, Secret};
+use tribune_model::{AclPolicy, AclToken, AuthMethod, BindType, BindingRule, MethodConfig, Secret};
 
-use super::Token;
+use super::{Entry, Login, Secrets, Token};
 use crate::servers::{Servers, is_known};
 use crate::{Credential, ServerSettings};
 
+/// By this, consul-k8s and the chart know their own rule from others of the same method.
+const RULE: &str = "Kubernetes binding rule";
+
+/// Returns a client with the management token.
 pub async fn keep<'a>(
     servers: ServerSettings,
     management: &str,
     tokens: impl Iterator<Item = (&'a Token, &'a String)>,
-) -> Result<()> {
+) -> Result<Client> {
     let anonymous =
         Servers::new(ServerSettings { credential: Credential::None, ..servers }).connect().await?;
     // The chart's own servers have it from their configuration.
@@ -28,7 +32,54 @@ pub async fn keep<'a>(
             .with_context(|| format!("cannot write the policy {}", token.policy))?;
         keep_token(&client, token, secret).await?;
     }
-    Ok(())
+    Ok(client)
+}
+
+pub async fn keep_login(client: &Client, secrets: &Secrets, login: &Login) -> Result<()> {
+    let mut config = MethodConfig::default();
+    config.0.insert("Host".into(), login.host.clone().into());
+    for (setting, key) in [("CACert", "ca.crt"), ("ServiceAccountJWT", "token")] {
+        let value = secrets.require(&Entry { name: login.secret.clone(), key: key.into() }).await?;
+        config.0.insert(setting.into(), value.into());
+    }
+    let name = &login.name;
+    let method = AuthMethod {
+        name: name.clone(),
+        kind: "kubernetes".into(),
+        config,
+        ..AuthMethod::default()
+    };
+    if client.acl_list::<AuthMethod>(None).await?.iter().all(|it| it.name != *name) {
+        client
+            .acl_create(&method)
+            .await
+            .with_context(|| format!("cannot make the auth method {name}"))?;
+    } else if let found = client.acl_read::<AuthMethod>(name).await?
+        && found.config != method.config
+    {
+        client.acl_update(&AuthMethod { config: method.config, ..found }).await?;
+    }
+    let rule = BindingRule {
+        description: RULE.into(),
+        auth_method: name.clone(),
+        selector: login.selector.clone(),
+        bind_type: Some(BindType::Service),
+        bind_name: "${serviceaccount.name}".into(),
+        ..BindingRule::default()
+    };
+    let written = match client
+        .acl_list::<BindingRule>(Some(name))
+        .await?
+        .into_iter()
+        .find(|it| it.description == RULE)
+    {
+        Some(found) if found.selector == rule.selector => return Ok(()),
+        Some(found) => client.acl_update(&BindingRule { id: found.id, ..rule }).await,
+        None => client.acl_create(&rule).await,
+    };
+    written
+        .map(drop)
+        .context("cannot write the binding rule: check connectInject.aclBindingRuleSelector")
 }
 
 async fn keep_token(client: &Client, token: &Token, secret: &str) -> Result<()> {

@@ -58,17 +58,19 @@ pub async fn keep(
         if is_due(found.annotations(), &issued_for, Timestamp::now()) {
             let pair = authority(&trusted, &secrets.require(&ca.key).await?)?.issue(&request)?;
             let values = [("tls.crt".into(), pair.certificate), ("tls.key".into(), pair.key)];
-            let notes = [
-                (ISSUED_FOR.into(), issued_for),
-                (RENEW_AFTER.into(), format!("{:.0}", Timestamp::now() + RENEWAL)),
-            ];
-            secrets.put(&certificate.secret, values.into(), notes.into()).await?;
+            secrets.put(&certificate.secret, values.into(), renewal_notes(issued_for)).await?;
         }
     }
     Ok(CertificateDer::pem_slice_iter(trusted.as_bytes()).collect::<Result<_, _>>()?)
 }
 
-fn is_due(annotations: &BTreeMap<String, String>, issued_for: &str, now: Timestamp) -> bool {
+/// The annotations of a Secret whose certificate is new.
+pub fn renewal_notes(issued_for: String) -> BTreeMap<String, String> {
+    let renew_after = format!("{:.0}", Timestamp::now() + RENEWAL);
+    [(ISSUED_FOR.into(), issued_for), (RENEW_AFTER.into(), renew_after)].into()
+}
+
+pub fn is_due(annotations: &BTreeMap<String, String>, issued_for: &str, now: Timestamp) -> bool {
     let renew_after = annotations.get(RENEW_AFTER).and_then(|time| time.parse::<Timestamp>().ok());
     annotations.get(ISSUED_FOR).is_none_or(|it| it != issued_for)
         || renew_after.is_none_or(|time| time <= now)

@@ -15,11 +15,11 @@ use serde::Deserialize;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use self::secrets::Secrets;
-use crate::ServerSettings;
+pub(crate) use self::certificates::{is_due, renewal_notes};
+pub(crate) use self::secrets::Secrets;
+use crate::{ServerSettings, persist};
 
 const INTERVAL: Duration = Duration::from_secs(30);
-const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 /// The chart writes it.
 #[derive(Debug, Default, Deserialize)]
@@ -33,6 +33,18 @@ pub struct Plan {
     /// The management token.
     bootstrap_token: Option<Entry>,
     tokens: Vec<Token>,
+    login: Option<Login>,
+}
+
+/// The auth method through which the mesh's pods get their services' identities.
+#[derive(Debug, Deserialize)]
+struct Login {
+    name: String,
+    /// Where the servers reach the Kubernetes API.
+    host: String,
+    /// It holds the token with which they review others, and the API's CA.
+    secret: String,
+    selector: String,
 }
 
 /// One value in a Secret.
@@ -74,24 +86,12 @@ pub async fn run(
     servers: ServerSettings,
     is_done: &watch::Sender<bool>,
 ) {
-    let mut complaint = String::new();
     loop {
-        match fulfil(&client, plan, &servers).await {
-            Ok(()) => {
-                if !is_done.send_replace(true) {
-                    tracing::info!("everything is set up");
-                }
-                complaint.clear();
-                sleep(INTERVAL).await;
-            }
-            Err(error) => {
-                let error = format!("{error:#}");
-                if std::mem::replace(&mut complaint, error.clone()) != error {
-                    tracing::warn!(error, "not set up yet; trying again");
-                }
-                sleep(RETRY_PAUSE).await;
-            }
+        persist("set everything up yet", async || fulfil(&client, plan, &servers).await).await;
+        if !is_done.send_replace(true) {
+            tracing::info!("everything is set up");
         }
+        sleep(INTERVAL).await;
     }
 }
 
@@ -110,10 +110,10 @@ async fn fulfil(client: &kube::Client, plan: &Plan, servers: &ServerSettings) ->
         let trusted = certificates::keep(client, &secrets, ca, plan).await?;
         servers.tls.iter_mut().for_each(|tls| tls.ca_certificates.clone_from(&trusted));
     }
-    match tokens.split_first() {
-        Some((management, others)) => {
-            access::keep(servers, management, plan.tokens.iter().zip(others)).await
-        }
+    let Some((management, others)) = tokens.split_first() else { return Ok(()) };
+    let client = access::keep(servers, management, plan.tokens.iter().zip(others)).await?;
+    match &plan.login {
+        Some(login) => access::keep_login(&client, &secrets, login).await,
         None => Ok(()),
     }
 }

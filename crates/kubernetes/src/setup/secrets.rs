@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::{ObjectMeta, PostParams};
+use kube::api::PostParams;
 use kube::{Api, Client};
 
 use super::Entry;
@@ -21,7 +21,7 @@ impl Secrets {
     }
 
     /// Without the line end that `kubectl create secret --from-file` keeps.
-    pub async fn get(&self, Entry { name, key }: &Entry) -> Result<Option<String>> {
+    pub(super) async fn get(&self, Entry { name, key }: &Entry) -> Result<Option<String>> {
         let value = self.find(name).await?.and_then(|secret| secret.data?.remove(key));
         let text = value.map(|value| String::from_utf8(value.0)).transpose();
         let text = text.with_context(|| format!("{key} in the Secret {name} is not text"))?;
@@ -30,14 +30,14 @@ impl Secrets {
             .filter(|it: &String| !it.is_empty()))
     }
 
-    pub async fn require(&self, entry: &Entry) -> Result<String> {
+    pub(super) async fn require(&self, entry: &Entry) -> Result<String> {
         let Entry { name, key } = entry;
         self.get(entry)
             .await?
             .with_context(|| format!("there is no Secret {name} with the key {key}: create it"))
     }
 
-    pub async fn get_or_make(&self, entry: &Entry, new: String) -> Result<String> {
+    pub(super) async fn get_or_make(&self, entry: &Entry, new: String) -> Result<String> {
         if let Some(value) = self.get(entry).await? {
             return Ok(value);
         }
@@ -52,17 +52,27 @@ impl Secrets {
         values: BTreeMap<String, String>,
         annotations: BTreeMap<String, String>,
     ) -> Result<()> {
-        let (found, params) = (self.find(name).await?, PostParams::default());
-        let metadata = ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() };
-        let mut secret = found.clone().unwrap_or(Secret { metadata, ..Secret::default() });
+        self.revise(name, self.find(name).await?.unwrap_or_default(), values, annotations)
+            .await
+            .map(drop)
+    }
+
+    /// As [`Self::put`], if the Secret is still as it was found. A blank one stands for none.
+    pub async fn revise(
+        &self,
+        name: &str,
+        mut secret: Secret,
+        values: BTreeMap<String, String>,
+        annotations: BTreeMap<String, String>,
+    ) -> Result<Secret> {
         secret.metadata.annotations.get_or_insert_default().extend(annotations);
         secret.string_data = Some(values);
-        let written = match found {
-            Some(_) => self.0.replace(name, &params, &secret).await,
-            None => self.0.create(&params, &secret).await,
+        let written = match secret.metadata.name.replace(name.into()) {
+            Some(_) => self.0.replace(name, &PostParams::default(), &secret).await,
+            None => self.0.create(&PostParams::default(), &secret).await,
         };
-        written.with_context(|| format!("cannot write the Secret {name}"))?;
+        let written = written.with_context(|| format!("cannot write the Secret {name}"))?;
         tracing::info!(name, "wrote a Secret");
-        Ok(())
+        Ok(written)
     }
 }

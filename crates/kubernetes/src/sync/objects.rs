@@ -9,8 +9,8 @@ use k8s_openapi::api::networking::v1 as networking;
 use kube::runtime::watcher::Event;
 use kube::{Api, Client, Resource, ResourceExt};
 
-use crate::PREFIX;
 use crate::mirror::{Key, Mirror, watch};
+use crate::pods::unprefixed;
 
 #[derive(PartialEq)]
 pub struct Service {
@@ -162,9 +162,7 @@ fn relink<'a, I: IntoIterator<Item = &'a Key>>(
 }
 
 fn service(object: core::Service) -> Service {
-    let own =
-        |(key, value): (&String, &String)| Some((key.strip_prefix(PREFIX)?.into(), value.clone()));
-    let annotations = object.annotations().iter().filter_map(own).collect();
+    let annotations = unprefixed(object.annotations());
     let (reference, spec) = (object.object_ref(&()), object.spec.unwrap_or_default());
     let balancers =
         object.status.and_then(|status| status.load_balancer?.ingress).unwrap_or_default();

@@ -10,8 +10,8 @@ use super::options::folded_key;
 use crate::encoding::is_default;
 use crate::{
     ConfigEntry, DestinationType, EntryBody, Expose, MeshGateway, MeshQuery, Opaque, Protocol,
-    Proxy, ProxyDefaults, ProxyMode, ProxyOptions, Query, ServiceDefaults, ServiceName, Upstream,
-    UpstreamConfig, UpstreamOptions,
+    Proxy, ProxyDefaults, ProxyMode, ProxyOptions, Query, ServiceDefaults, ServiceName,
+    TransparentProxy, Upstream, UpstreamConfig, UpstreamOptions,
 };
 
 impl Proxy {
@@ -34,11 +34,16 @@ impl Proxy {
         let mut proxy = self.clone();
         if let Some(own) = own {
             fill(&mut proxy.config, fields(own.options()));
-            proxy.fill_from(own.mode, own.mesh_gateway, &own.expose);
+            proxy.fill_from(own.mode, own.transparent_proxy, own.mesh_gateway, &own.expose);
         }
         if let Some(global) = central.global {
             fill(&mut proxy.config, global.config.clone());
-            proxy.fill_from(global.mode, global.mesh_gateway, &global.expose);
+            proxy.fill_from(
+                global.mode,
+                global.transparent_proxy,
+                global.mesh_gateway,
+                &global.expose,
+            );
         }
         for upstream in &mut proxy.upstreams {
             central.complete(upstream, own);
@@ -46,8 +51,16 @@ impl Proxy {
         proxy
     }
 
-    fn fill_from(&mut self, mode: ProxyMode, gateway: MeshGateway, expose: &Expose) {
+    fn fill_from(
+        &mut self,
+        mode: ProxyMode,
+        transparent: TransparentProxy,
+        gateway: MeshGateway,
+        expose: &Expose,
+    ) {
         or(&mut self.mode, &mode);
+        or(&mut self.transparent_proxy.outbound_listener_port, &transparent.outbound_listener_port);
+        self.transparent_proxy.dialed_directly |= transparent.dialed_directly;
         or(&mut self.mesh_gateway, &gateway);
         or(&mut self.expose.paths, &expose.paths);
     }

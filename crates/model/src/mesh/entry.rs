@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tribune_gostyle::json::{Unknown, from_document};
@@ -9,11 +10,12 @@ use tribune_gostyle::json::{Unknown, from_document};
 use super::options::is_same_key;
 use super::unbuilt;
 use crate::encoding::{is_default, word_enum};
+use crate::meta::validate_meta_size;
 use crate::{
     Balance, DefaultTenant, Error, Expose, Ignored, Index, MeshGateway, MeshHttp, MeshTls, Meta,
     NoAccessLogs, NoDestination, NoExtensions, NoFailover, NoOverride, NoRateLimits, NotRemote,
-    Opaque, PassiveHealthCheck, Protocol, ProxyMode, ProxyOptions, ReservedKeys, Result,
-    ServiceIntentions, ServiceName, TransparentProxy, UpstreamLimits, WILDCARD, validate_meta,
+    Opaque, PassiveHealthCheck, Protocol, ProxyMode, ProxyOptions, Result, ServiceIntentions,
+    ServiceName, TransparentProxy, UpstreamLimits, WILDCARD,
 };
 
 /// The name of the only `proxy-defaults` entry.
@@ -72,7 +74,7 @@ word_enum!(#[derive(Default)] MutualTls, "MutualTLSMode" {
     Permissive = "permissive",
 });
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct ProxyDefaults {
     #[serde(skip_serializing_if = "is_default")]
@@ -94,7 +96,7 @@ pub struct ProxyDefaults {
     pub prioritize_by_locality: NoFailover,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct ServiceDefaults {
     #[serde(skip_serializing_if = "is_default")]
@@ -129,7 +131,7 @@ pub struct ServiceDefaults {
     pub envoy_extensions: NoExtensions,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct UpstreamDefaults {
     #[serde(skip_serializing_if = "is_default")]
@@ -138,7 +140,7 @@ pub struct UpstreamDefaults {
     pub defaults: Option<UpstreamConfig>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct UpstreamConfig {
     #[serde(skip_serializing_if = "is_default")]
@@ -167,7 +169,7 @@ pub struct UpstreamConfig {
 }
 
 /// The `mesh` entry.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct MeshDefaults {
     pub transparent_proxy: TransparentMesh,
@@ -183,7 +185,7 @@ pub struct MeshDefaults {
     pub peering: NotRemote,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct TransparentMesh {
     pub mesh_destinations_only: bool,
@@ -299,7 +301,7 @@ impl ConfigEntry {
     /// Fills in what follows from the rest, and checks it all.
     pub fn normalize(&mut self) -> Result<()> {
         let (kind, name) = (self.kind(), self.name.as_str());
-        validate_meta(&self.meta, ReservedKeys::Allow)?;
+        validate_meta_size(&self.meta)?;
         let verdict = match &mut self.body {
             EntryBody::ProxyDefaults(_) if name != GLOBAL => Err("name it \"global\"".into()),
             EntryBody::Mesh(_) if name != MESH => Err("leave its Name out".into()),
@@ -334,14 +336,14 @@ impl ProxyDefaults {
     fn validate(&self) -> Result<(), String> {
         ProxyOptions::read(&self.config)?;
         ProxyOptions::require_built(&self.config)?;
-        self.mode.require_built().and(self.mutual_tls_mode.require_built())?;
+        self.mutual_tls_mode.require_built()?;
         self.expose.validate_central()
     }
 }
 
 impl ServiceDefaults {
     fn validate(&self) -> Result<(), String> {
-        self.mode.require_built().and(self.mutual_tls_mode.require_built())?;
+        self.mutual_tls_mode.require_built()?;
         super::options::check_header_limit("MaxRequestHeadersKB", self.max_request_headers_kb)?;
         let UpstreamDefaults { overrides, defaults } = &self.upstream_config;
         if defaults.as_ref().is_some_and(|defaults| !defaults.name.is_empty()) {

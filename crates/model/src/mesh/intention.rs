@@ -4,6 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -31,7 +32,7 @@ word_enum!(#[derive(Default)] SourceType, "source type" {
     Consul = "consul" | "",
 });
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct ServiceIntentions {
     /// In order of precedence.
@@ -40,7 +41,7 @@ pub struct ServiceIntentions {
     pub jwt: NoJwt,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct IntentionSource {
     pub name: String,
@@ -59,8 +60,10 @@ pub struct IntentionSource {
     #[serde(skip_serializing_if = "is_default")]
     pub legacy_meta: Meta,
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
     pub legacy_create_time: Option<Timestamp>,
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
     pub legacy_update_time: Option<Timestamp>,
     #[serde(skip_serializing)]
     pub namespace: DefaultTenant,
@@ -212,8 +215,7 @@ fn check_name(name: &str) -> Result<(), String> {
 impl IntentionSource {
     fn validate(&self) -> Result<(), String> {
         check_name(&self.name)?;
-        crate::validate_meta(&self.legacy_meta, crate::ReservedKeys::Allow)
-            .map_err(|invalid| invalid.message)?;
+        crate::meta::validate_meta_size(&self.legacy_meta).map_err(|invalid| invalid.message)?;
         if !self.permissions.is_empty() {
             Err(unbuilt("layer 7 intentions", "replace Permissions with an Action"))
         } else if self.action == Action::Unset {

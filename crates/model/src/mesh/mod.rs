@@ -3,6 +3,7 @@
 mod address;
 mod ca;
 mod central;
+mod destination;
 mod entry;
 mod intention;
 mod options;
@@ -12,6 +13,7 @@ mod settings;
 
 pub use address::*;
 pub use ca::*;
+pub use destination::*;
 pub use entry::*;
 pub use intention::*;
 pub use options::*;

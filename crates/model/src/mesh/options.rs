@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
@@ -68,7 +69,7 @@ pub struct UpstreamOptions {
     pub balance_outbound_connections: Balance,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct UpstreamLimits {
     pub max_connections: Option<u32>,
@@ -77,7 +78,7 @@ pub struct UpstreamLimits {
 }
 
 /// When Envoy stops sending to an instance that keeps failing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct PassiveHealthCheck {
     #[serde(skip_serializing_if = "is_default")]
@@ -94,6 +95,8 @@ pub struct PassiveHealthCheck {
 /// A duration that is read in either of Go's forms, and written as a number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Nanoseconds(pub Duration);
+
+crate::encoding::schema!(Nanoseconds, {});
 
 impl Serialize for Nanoseconds {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::unbuilt;
@@ -136,14 +137,14 @@ pub struct Upstream {
 }
 
 /// How other datacenters are reached. Within one it changes nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct MeshGateway {
     #[serde(skip_serializing_if = "is_default")]
     pub mode: GatewayMode,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct TransparentProxy {
     #[serde(alias = "outbound_listener_port", skip_serializing_if = "is_default")]
@@ -153,7 +154,7 @@ pub struct TransparentProxy {
 }
 
 /// What of the application can be reached without a certificate.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Expose {
     /// The service's HTTP and gRPC checks, to its agent.
@@ -163,7 +164,7 @@ pub struct Expose {
     pub paths: Vec<ExposedPath>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct ExposedPath {
     #[serde(alias = "listener_port")]
@@ -223,7 +224,6 @@ impl Proxy {
 
     /// Whether a proxy can do all that it says, in this datacenter.
     pub fn require_runnable(&self, datacenter: &str) -> Result<(), Invalid> {
-        self.mode.require_built().or_else(refuse)?;
         ProxyOptions::require_built(&self.config).or_else(refuse)?;
         crate::local_ip("LocalServiceAddress", &self.local_service_address).or_else(refuse)?;
         for upstream in &self.upstreams {
@@ -233,7 +233,8 @@ impl Proxy {
                 let fix = format!("the upstream {name:?} cannot be reached in {wanted:?}");
                 return refuse(unbuilt("federation", &fix));
             }
-            if upstream.bind() == Ok(None) {
+            let is_dialed = self.mode == ProxyMode::Transparent && !upstream.is_query();
+            if upstream.bind() == Ok(None) && !is_dialed {
                 return refuse(format!(
                     "upstream {name:?} needs a LocalBindPort or a LocalBindSocketPath, at which \
                      the application reaches it"
@@ -241,17 +242,6 @@ impl Proxy {
             }
         }
         Ok(())
-    }
-}
-
-impl ProxyMode {
-    pub(super) fn require_built(self) -> Result<(), String> {
-        match self {
-            Self::Transparent => {
-                Err(unbuilt("transparent proxying", "remove Mode, and list each upstream"))
-            }
-            Self::Unset | Self::Direct => Ok(()),
-        }
     }
 }
 

@@ -32,6 +32,10 @@ pub enum MeshQuery {
         source: ServiceName,
         destination: ServiceName,
     },
+    /// What a transparent proxy of this service may call: [`crate::Answer::Destinations`].
+    Destinations(ServiceName),
+    /// [`crate::Answer::VirtualIp`].
+    VirtualIp(ServiceName),
     /// [`crate::Answer::CaConfig`].
     CaConfig,
 }

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::encoding::{is_default, word_enum};
@@ -34,7 +35,7 @@ word_enum!(#[derive(Default)] MeshTlsVersion, "TLS version" {
     Tls13 = "TLSv1_3",
 });
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct MeshTls {
     #[serde(skip_serializing_if = "is_default")]
@@ -43,7 +44,7 @@ pub struct MeshTls {
     pub outgoing: TlsLimits,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct TlsLimits {
     #[serde(rename = "TLSMinVersion", skip_serializing_if = "is_default")]
@@ -92,7 +93,7 @@ impl MeshTls {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct MeshHttp {
     pub sanitize_x_forwarded_client_cert: bool,
@@ -100,13 +101,13 @@ pub struct MeshHttp {
     pub incoming: IncomingHttp,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct IncomingHttp {
     pub request_normalization: RequestNormalization,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct RequestNormalization {
     #[serde(skip_serializing_if = "is_default")]

@@ -67,6 +67,14 @@ impl Socket {
         }
     }
 
+    /// Where it was going before iptables sent it here. `None` if it was not redirected.
+    pub fn original_destination(&self) -> Option<SocketAddr> {
+        let (socket, own) = (self.options(), self.options().local_addr().ok()?);
+        let dialed =
+            if own.is_ipv6() { socket.original_dst_v6() } else { socket.original_dst_v4() };
+        dialed.ok()?.as_socket().filter(|dialed| Some(*dialed) != own.as_socket())
+    }
+
     /// Waits for the first byte from a TCP peer. False if it leaves without sending one.
     pub async fn has_input(&self) -> bool {
         match &self.stream {

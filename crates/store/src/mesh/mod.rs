@@ -1,9 +1,11 @@
 //! The mesh in the store: config entries, the intentions in them, and the certificate authority.
 
 mod admit;
+mod destinations;
 mod needs;
 mod read;
 mod table;
+mod virtual_ips;
 mod write;
 
 use std::sync::Arc;
@@ -15,6 +17,7 @@ use tribune_model::{CaConfig, CaRoots, Index, Secret};
 pub(crate) use admit::admit_mesh;
 pub(crate) use needs::mesh_query_needs;
 pub(crate) use table::Entries;
+pub(crate) use virtual_ips::VirtualIps;
 
 /// A change that only the leader makes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

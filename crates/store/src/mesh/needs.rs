@@ -15,10 +15,12 @@ pub(crate) fn mesh_query_needs(query: &MeshQuery) -> Vec<Need> {
             names.iter().map(|name| reading(Resource::Intention, name)).collect()
         }
         MeshQuery::Allowed { destination, .. } => vec![reading(Resource::Service, destination)],
+        MeshQuery::Destinations(source) => vec![reading(Resource::Intention, source)],
         // It may hold the root's key.
         MeshQuery::CaConfig => vec![Need::of(Resource::Operator, Write, "")],
         MeshQuery::Entries { .. }
         | MeshQuery::Defaults(_)
+        | MeshQuery::VirtualIp(_)
         | MeshQuery::Intentions { .. }
         | MeshQuery::Intention(_) => Vec::new(),
     }

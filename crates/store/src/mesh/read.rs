@@ -46,6 +46,12 @@ impl<'a> Reader<'a> {
             MeshQuery::Allowed { source, destination } => {
                 Answer::Allowed(self.inbound(&[destination.clone()].into()).allows(source.as_str()))
             }
+            MeshQuery::Destinations(source) => Answer::Destinations(self.destinations(source)),
+            MeshQuery::VirtualIp(name) => {
+                self.rests_on([Topic::MeshAddresses]);
+                let ip = self.state.virtual_ips.get(name);
+                Answer::VirtualIp(ip.filter(|_| self.sees(Resource::Service, name.as_str())))
+            }
             MeshQuery::CaConfig => Answer::CaConfig(self.authority()?.config.clone()),
         })
     }
@@ -77,7 +83,7 @@ impl<'a> Reader<'a> {
             || self.sees(Resource::Intention, &intention.destination_name)
     }
 
-    fn defaults(&mut self, services: &BTreeSet<ServiceName>) -> Vec<Arc<ConfigEntry>> {
+    pub(super) fn defaults(&mut self, services: &BTreeSet<ServiceName>) -> Vec<Arc<ConfigEntry>> {
         let shared = [(EntryKind::ProxyDefaults, GLOBAL), (EntryKind::Mesh, MESH)];
         let shared = shared.map(|(kind, name)| (kind, ServiceName::new(name)));
         let own = services.iter().map(|name| (EntryKind::ServiceDefaults, name.clone()));

@@ -112,6 +112,7 @@ impl Reader<'_> {
                 found.extend(catalog.mesh_placements(name));
             }
             names.extend(found.iter().map(|at| at.service.key()));
+            found.retain(|at| !at.service.is_outbound_only());
         } else {
             found.extend(catalog.placements(name));
             names.insert(name.clone());

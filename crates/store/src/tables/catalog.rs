@@ -6,7 +6,7 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use tribune_model::{Check, Node, NodeName, Placement, Service, ServiceName, Status};
 
-use super::{Id, MultiMap, ServiceTags, with_first};
+use super::{Id, Marks, MultiMap, ServiceTags, with_first};
 
 /// A service or a check: its node, and its ID there.
 type OnNode = (NodeName, Id);
@@ -23,6 +23,7 @@ pub(crate) struct Catalog {
     services_in_mesh: MultiMap<ServiceName, OnNode>,
     proxy_count: usize,
     tags: ServiceTags,
+    marks: Marks,
     checks: OrdMap<OnNode, Arc<Check>>,
     /// A node's own checks are under the empty service ID.
     checks_by_service: MultiMap<OnNode, Id>,
@@ -100,6 +101,10 @@ impl Catalog {
         &self.tags
     }
 
+    pub fn marks(&self) -> &Marks {
+        &self.marks
+    }
+
     pub fn service_at(&self, address: IpAddr) -> Option<&Arc<Service>> {
         self.services.get(self.services_by_address.get(address).next()?)
     }
@@ -137,6 +142,7 @@ impl Catalog {
         }
         self.proxy_count += usize::from(service.proxy.is_some());
         self.tags.add(&service);
+        self.marks.add(&service);
         self.services.insert(key, service);
     }
 
@@ -152,6 +158,7 @@ impl Catalog {
         self.proxy_count -= usize::from(service.proxy.is_some());
         self.services_by_name.remove(service.key(), key);
         self.tags.remove(&service);
+        self.marks.remove(&service);
         Some(service)
     }
 

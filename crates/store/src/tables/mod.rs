@@ -2,6 +2,7 @@
 
 mod catalog;
 mod kv;
+mod marks;
 mod queries;
 mod sessions;
 mod tags;
@@ -12,6 +13,7 @@ use imbl::{OrdMap, OrdSet};
 
 pub(crate) use catalog::Catalog;
 pub(crate) use kv::Kv;
+pub(crate) use marks::{Mark, Marks};
 pub(crate) use queries::Queries;
 pub(crate) use sessions::Sessions;
 pub(crate) use tags::ServiceTags;

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use tribune_model::{
-    AGENT_ALIVE_CHECK, Check, Error, Node, NodeName, Registration, Result, Service, ServiceName,
-    Status,
+    AGENT_ALIVE_CHECK, Check, Error, Node, NodeName, Registration, Result, Service, ServiceAddress,
+    ServiceName, Status, VIRTUAL_ADDRESS,
 };
 
 use super::{Draft, Revision, missing_node};
 use crate::Topic;
-use crate::tables::ServiceTags;
+use crate::tables::{Marks, ServiceTags};
 
 impl Draft {
     pub(super) fn register(&mut self, registration: Registration) -> Result<()> {
@@ -92,18 +92,19 @@ impl Draft {
     pub(super) fn put_service(
         &mut self,
         node: &NodeName,
-        service: Service,
+        mut service: Service,
     ) -> Result<Arc<Service>> {
         self.state.catalog.node(node).ok_or_else(|| missing_node(node.as_str()))?;
+        self.give_virtual_address(&mut service);
         let old = self.state.catalog.service(node, &service.id).cloned();
         let service = match self.revise(old.as_ref(), service) {
             Revision::Same(service) => return Ok(service),
             Revision::Changed(service) => service,
         };
-        let tags = self.state.catalog.tags().clone();
+        let before = self.summaries();
         self.state.catalog.insert_service(node, service.clone());
         for version in old.iter().chain([&service]) {
-            self.touch_service(node, version, &tags);
+            self.touch_service(node, version, &before);
         }
         if old.is_none_or(|old| old.name != service.name || old.tags != service.tags) {
             // Checks carry a copy of their service's name and tags.
@@ -115,19 +116,36 @@ impl Draft {
         Ok(service)
     }
 
+    fn give_virtual_address(&mut self, service: &mut Service) {
+        let Some(name) = service.mesh_name().map(ServiceName::new) else { return };
+        let ip = self.state.virtual_ips.get(&name).unwrap_or_else(|| {
+            self.touch([Topic::MeshAddresses]);
+            self.state.virtual_ips.assign(name)
+        });
+        let address = ServiceAddress { address: ip.to_string(), port: service.port };
+        service.tagged_addresses.insert(VIRTUAL_ADDRESS.into(), address);
+    }
+
     pub(super) fn delete_service(&mut self, node: &NodeName, id: &str) {
-        let tags = self.state.catalog.tags().clone();
+        let before = self.summaries();
         let Some(service) = self.state.catalog.remove_service(node, id) else { return };
         let checks: Vec<_> = self.state.catalog.checks_of(node, id).cloned().collect();
         for check in checks {
             self.delete_check(node, &check.id);
         }
-        self.touch_service(node, &service, &tags);
+        self.touch_service(node, &service, &before);
     }
 
-    fn touch_service(&mut self, node: &NodeName, service: &Service, tags_before: &ServiceTags) {
-        if self.state.catalog.tags().differs_on(tags_before, service) {
+    fn summaries(&self) -> (ServiceTags, Marks) {
+        (self.state.catalog.tags().clone(), self.state.catalog.marks().clone())
+    }
+
+    fn touch_service(&mut self, node: &NodeName, service: &Service, before: &(ServiceTags, Marks)) {
+        if self.state.catalog.tags().differs_on(&before.0, service) {
             self.touch([Topic::ServiceTags]);
+        }
+        if self.state.catalog.marks().differs_on(&before.1, service) {
+            self.touch([Topic::MeshAddresses]);
         }
         self.touch(service.mesh_name().map(|name| Topic::MeshMembers(ServiceName::new(name))));
         let name = service.key();

@@ -140,11 +140,24 @@ impl Draft {
         self.state.receipts.forget_idle(self.now_ms);
         let pending = self.state.kv.lock_delays.iter().filter(|(_, until)| **until > self.now_ms);
         self.state.kv.lock_delays = pending.map(|(key, until)| (key.clone(), *until)).collect();
-        // No answer changes, so nobody is woken. But indexes do, and caches must notice.
+        self.release_virtual_ips(up_to);
+        // No other answer changes, so nobody is woken. But indexes do, and caches must notice.
         if self.state.forget_deletions(up_to) {
             self.state.record(self.index, [].iter());
         }
         Outcome::Done
+    }
+
+    /// Of the services that have had no instance since `up_to`.
+    fn release_virtual_ips(&mut self, up_to: Index) {
+        let before = self.state.clone();
+        for (name, _) in before.virtual_ips.all() {
+            let emptied_at = before.last_change(&[Topic::MeshMembers(name.clone())]);
+            if emptied_at <= up_to && before.catalog.mesh_placements(name).next().is_none() {
+                self.state.virtual_ips.release(name);
+                self.touch([Topic::MeshAddresses]);
+            }
+        }
     }
 
     /// `new` with its indexes set, or the old record itself if nothing else differs.

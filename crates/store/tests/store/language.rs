@@ -207,13 +207,22 @@ fn node(line: &Line) -> Node {
 
 /// An instance of `web` unless `name` says otherwise.
 fn service(line: &Line) -> Service {
-    let proxy = line
+    let proxy = line.options.get("for").map(|name| Proxy {
+        destination_service_name: name.to_string(),
+        transparent_proxy: TransparentProxy {
+            dialed_directly: line.get("direct"),
+            ..Default::default()
+        },
+        ..Proxy::default()
+    });
+    let cluster_ip = line
         .options
-        .get("for")
-        .map(|name| Proxy { destination_service_name: name.to_string(), ..Proxy::default() });
+        .get("cluster-ip")
+        .map(|ip| ServiceAddress { address: ip.to_string(), port: 80 });
     Service {
         kind: if proxy.is_some() { ServiceKind::ConnectProxy } else { ServiceKind::Typical },
         proxy: proxy.map(Box::new),
+        tagged_addresses: cluster_ip.map(|it| (CLUSTER_ADDRESS.into(), it)).into_iter().collect(),
         connect: ServiceConnect { native: line.get("native"), ..ServiceConnect::default() },
         id: line.word(2),
         name: line.options.get("name").copied().unwrap_or("web").into(),
@@ -348,6 +357,8 @@ fn mesh_query(line: &Line) -> MeshQuery {
         "intention" => MeshQuery::Intention(intention_key(line)),
         "inbound" => MeshQuery::Inbound([line.service(1)].into()),
         "outbound" => MeshQuery::Outbound([line.service(1)].into()),
+        "virtual" => MeshQuery::VirtualIp(line.service(1)),
+        "destinations" => MeshQuery::Destinations(line.service(1)),
         "allowed" => MeshQuery::Allowed { source: line.service(1), destination: line.service(2) },
         other => panic!("not a query: {other}"),
     }

@@ -71,6 +71,10 @@ pub fn answer(answer: &Answer) -> String {
             format!("{}>{} {}{id}", it.source_name, it.destination_name, it.action)
         }),
         Answer::Allowed(allowed) => allowed.to_string(),
+        Answer::VirtualIp(ip) => format!("{ip:?}"),
+        Answer::Destinations(all) => list(all, |it| {
+            format!("{}{:?}{:?}", it.upstream.destination_name, it.addresses, it.instances)
+        }),
         Answer::Grants(grants) => {
             list(grants.iter().flat_map(|it| &it.policies).collect::<Vec<_>>().as_slice(), |it| {
                 it.name.clone()

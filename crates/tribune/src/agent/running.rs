@@ -135,6 +135,7 @@ impl Running {
             guard: guard.clone(),
             local: controller.local.clone(),
             leaves,
+            names: Arc::new(dns.clone()),
             mesh: config.mesh.settings,
             control: Arc::new(controller),
             diagnostics: Arc::new(telemetry.clone()),

@@ -14,7 +14,6 @@ const UNKNOWN_COMMAND: u8 = 127;
 /// Consul's commands that tribune does not have, so that none is mistaken for a typo.
 const ABSENT: &[&str] = &[
     "connect expose",
-    "connect redirect-traffic",
     "debug",
     "exec",
     "license",
@@ -29,8 +28,11 @@ const ABSENT: &[&str] = &[
 
 /// `consul` if the binary was started under that name, or else `tribune`.
 pub fn program_name() -> &'static str {
-    let started_as = std::env::args_os().next().unwrap_or_default();
-    if Path::new(&started_as).ends_with("consul") { "consul" } else { "tribune" }
+    if is_started_as("consul") { "consul" } else { "tribune" }
+}
+
+pub fn is_started_as(name: &str) -> bool {
+    Path::new(&std::env::args_os().next().unwrap_or_default()).ends_with(name)
 }
 
 /// The command to run, or the exit code if all that was due has been printed.

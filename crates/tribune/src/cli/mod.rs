@@ -37,7 +37,7 @@ use clap::Subcommand;
 
 pub use completion::Completion;
 pub use connect::SidecarAlone;
-pub use invocation::{parse, program_name};
+pub use invocation::{is_started_as, parse, program_name};
 pub use signals::Signals;
 pub use tls::Tls;
 pub use validate::{Validate, print_findings};
@@ -118,7 +118,7 @@ pub enum ClientCommand {
     Watch(watch::Watch),
 }
 
-fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
+pub fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.context("Error starting")?;
     let outcome = runtime.block_on(command);

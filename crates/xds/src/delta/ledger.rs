@@ -5,12 +5,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tribune_model::MAX_UPSTREAMS;
-
 use crate::resources::{Kind, Named, Resource};
 
-/// Room for one plan's names, and for those of the plans that it replaces.
-const MAX_SUBSCRIPTIONS: usize = 4 * MAX_UPSTREAMS;
+/// A transparent proxy has an upstream for each service that it may call.
+const MAX_SUBSCRIPTIONS: usize = 32_768;
 const MAX_NAME_BYTES: usize = 2048;
 /// The version of a resource that the proxy may have in any form, or not at all.
 const UNKNOWN: String = String::new();

@@ -97,7 +97,9 @@ impl Delta {
             }
             Kind::Listener => {
                 let count = batch.changed.len();
-                batch.changed.retain(|(_, it)| self.has_cluster(&it.cluster, resources));
+                batch.changed.retain(|(_, it)| {
+                    it.clusters.iter().all(|name| self.has_cluster(name, resources))
+                });
                 if batch.changed.len() < count {
                     // Envoy calls itself ready after its first listeners, so those come together.
                     if !ledger.is_answered() {

@@ -17,7 +17,7 @@ impl Stream {
     /// A listener sends to the cluster of its own name.
     fn set(&mut self, kind: Kind, name: &str, content: u8) {
         let body = Any { value: vec![content], ..Any::default() };
-        self.resources[kind].insert(name.into(), Resource::new(body, name));
+        self.resources[kind].insert(name.into(), Resource::sending_to(body, vec![name.into()]));
     }
 
     fn send(&mut self, kind: Kind, request: DeltaDiscoveryRequest) -> Option<Rejection> {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use tribune_mesh::{Admission, ProxyPlan, Realm, Target};
 use tribune_model::{
-    CaRoots, ConfigEntry, EntryBody, ExposedPath, Intentions, Leaf, MeshSettings, Proxy, Query,
-    Service, ServiceName,
+    CaRoots, ConfigEntry, Destination, EntryBody, ExposedPath, Intentions, Leaf, MeshSettings,
+    Proxy, ProxyMode, Query, Service, ServiceName,
 };
 use tribune_seam::Shared;
 
@@ -18,6 +18,7 @@ use crate::resources::{Members, Resources};
 pub enum Feed {
     Defaults(Query),
     Intentions(ServiceName),
+    Destinations(ServiceName),
     Roots,
     Leaf(ServiceName),
     Upstream(Target),
@@ -28,6 +29,7 @@ pub enum Update {
     /// With the query that they answer, which a new registration may have outdated.
     Defaults(Query, Vec<Arc<ConfigEntry>>),
     Intentions(Intentions),
+    Destinations(Vec<Destination>),
     Roots(Arc<CaRoots>),
     Leaf(Arc<Leaf>),
     /// Its instances, or its prepared query's result.
@@ -57,11 +59,14 @@ pub struct Inputs {
     datacenter: String,
     own_addresses: Vec<IpAddr>,
     registration: Option<Registration>,
-    /// The registration's destination, as are `targets` its upstreams.
+    /// The registration's destination.
     service: Option<ServiceName>,
+    /// The registration's upstreams, and the `destinations`.
     targets: BTreeSet<Target>,
     defaults: Option<(Query, Vec<Arc<ConfigEntry>>)>,
     intentions: Option<Intentions>,
+    /// Followed only while the proxy is transparent.
+    destinations: Option<Vec<Destination>>,
     roots: Option<Arc<CaRoots>>,
     leaf: Option<Arc<Leaf>>,
     upstreams: BTreeMap<Target, Arc<Shared>>,
@@ -87,6 +92,7 @@ impl Inputs {
             targets: BTreeSet::new(),
             defaults: None,
             intentions: None,
+            destinations: None,
             roots: None,
             leaf: None,
             upstreams: BTreeMap::new(),
@@ -123,7 +129,22 @@ impl Inputs {
             Feed::Leaf(registration.destination()),
             Feed::Roots,
         ];
-        self.followed().into_iter().map(Feed::Upstream).chain(own).collect()
+        let destinations =
+            self.is_transparent().then(|| Feed::Destinations(registration.destination()));
+        self.followed().into_iter().map(Feed::Upstream).chain(own).chain(destinations).collect()
+    }
+
+    fn is_transparent(&self) -> bool {
+        let (Some(Registration { proxy, .. }), Some((_, entries))) =
+            (&self.registration, &self.defaults)
+        else {
+            return false;
+        };
+        self.as_it_runs(proxy, entries).mode == ProxyMode::Transparent
+    }
+
+    fn as_it_runs(&self, proxy: &Proxy, entries: &[Arc<ConfigEntry>]) -> Proxy {
+        if self.settings.central_defaults { proxy.with_defaults(entries) } else { proxy.clone() }
     }
 
     fn followed(&self) -> BTreeSet<Target> {
@@ -140,6 +161,7 @@ impl Inputs {
                 intentions.allows_others &= !self.settings.denies_by_default;
                 changes(&mut self.intentions, intentions)
             }
+            Update::Destinations(found) => changes(&mut self.destinations, found),
             Update::Roots(roots) => changes(&mut self.roots, roots),
             Update::Leaf(leaf) => {
                 if let Some((plan, resources)) = &mut self.current {
@@ -156,7 +178,6 @@ impl Inputs {
             return false;
         }
         self.service = Some(registration.destination());
-        self.targets = registration.proxy.upstreams.iter().map(Target::of).collect();
         self.registration = Some(registration);
         true
     }
@@ -184,6 +205,7 @@ impl Inputs {
         if !std::mem::take(&mut self.is_outdated) {
             return None;
         }
+        self.choose_targets();
         let (plan, mut new_fault) = (self.plan(), None);
         if let Some(outcome) = &plan {
             let fault = outcome.as_ref().err().cloned();
@@ -198,6 +220,15 @@ impl Inputs {
         Some(Replanned { new_fault })
     }
 
+    fn choose_targets(&mut self) {
+        if !self.is_transparent() {
+            self.destinations = None;
+        }
+        let listed = self.registration.iter().flat_map(|it| &it.proxy.upstreams);
+        let dialed = self.destinations.iter().flatten().map(|it| &it.upstream);
+        self.targets = listed.chain(dialed).map(Target::of).collect();
+    }
+
     /// `None` while something is yet to be learnt.
     fn plan(&self) -> Option<Result<ProxyPlan, String>> {
         let Registration { service, proxy, exposed_checks } = self.registration.as_ref()?;
@@ -206,9 +237,10 @@ impl Inputs {
         if !self.knows_upstreams() {
             return None;
         }
-        let proxy = match self.settings.central_defaults {
-            true => Box::new(proxy.with_defaults(entries)),
-            false => proxy.clone(),
+        let proxy = Box::new(self.as_it_runs(proxy, entries));
+        let destinations = match proxy.mode {
+            ProxyMode::Transparent => self.destinations.as_deref()?,
+            ProxyMode::Direct | ProxyMode::Unset => &[],
         };
         let mesh = entries.iter().find_map(|entry| match &entry.body {
             EntryBody::Mesh(mesh) => Some(mesh.clone()),
@@ -217,7 +249,8 @@ impl Inputs {
         let realm =
             Realm { trust_domain: roots.trust_domain.clone(), datacenter: self.datacenter.clone() };
         let service = Service { proxy: Some(proxy), ..Service::clone(service) };
-        let plan = ProxyPlan::new(realm, &service, intentions, mesh.unwrap_or_default());
+        let plan =
+            ProxyPlan::new(realm, &service, intentions, mesh.unwrap_or_default(), destinations);
         Some(plan.map(|mut plan| {
             let from_check =
                 |path: &ExposedPath| ExposedPath { parsed_from_check: true, ..path.clone() };

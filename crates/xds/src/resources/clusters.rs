@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use envoy_types::pb::envoy::config::cluster::v3::circuit_breakers::Thresholds;
 use envoy_types::pb::envoy::config::cluster::v3::cluster::{
-    ClusterDiscoveryType, CommonLbConfig, DiscoveryType, DnsLookupFamily, EdsClusterConfig,
+    ClusterDiscoveryType, CommonLbConfig, DiscoveryType, DnsLookupFamily, EdsClusterConfig, LbPolicy,
 };
 use envoy_types::pb::envoy::config::cluster::v3::{CircuitBreakers, Cluster, OutlierDetection};
 use envoy_types::pb::envoy::extensions::upstreams::http::v3::HttpProtocolOptions;
@@ -16,7 +16,7 @@ use envoy_types::pb::envoy::r#type::v3::Percent;
 use envoy_types::pb::google::protobuf::Any;
 use envoy_types::util::pack_any;
 use prost::Name;
-use tribune_mesh::{Inbound, Outbound, ProxyPlan};
+use tribune_mesh::{Inbound, Outbound, ProxyPlan, Target};
 use tribune_model::{ExposedPath, LocalAddress, PassiveHealthCheck, Protocol, UpstreamLimits};
 
 use super::endpoints::{Members, assignment};
@@ -24,6 +24,8 @@ use super::parts::{duration, local_address, number, same_stream};
 use super::tls;
 
 pub const LOCAL_APP: &str = "local_app";
+/// Whatever a transparent proxy's application dials outside the mesh.
+pub const ELSEWHERE: &str = "original-destination";
 
 /// The application's cluster, and those of its exposed paths.
 pub fn local(plan: &ProxyPlan) -> impl Iterator<Item = Cluster> {
@@ -39,6 +41,42 @@ pub fn local(plan: &ProxyPlan) -> impl Iterator<Item = Cluster> {
         fixed(exposed_name(path), Some(&address), path.protocol, inbound)
     });
     exposed.chain([application])
+}
+
+/// Those that go to whichever address the application dialed.
+pub fn as_dialed(plan: &ProxyPlan) -> impl Iterator<Item = Cluster> {
+    let cluster = |name| Cluster {
+        name,
+        cluster_discovery_type: discovery(DiscoveryType::OriginalDst),
+        lb_policy: LbPolicy::ClusterProvided.into(),
+        ..Default::default()
+    };
+    let direct = plan.outbound.iter().filter(|it| !it.instances.is_empty()).filter_map(move |it| {
+        let Target::Service(service) = &it.target else { return None };
+        let sni = it.target.server_name(&plan.realm);
+        Some(Cluster {
+            connect_timeout: Some(duration(it.connect_timeout)),
+            circuit_breakers: circuit_breakers(it.limits),
+            transport_socket: Some(tls::outbound(plan, &sni, Some(service))),
+            ..cluster(direct_name(plan, it))
+        })
+    });
+    // Without a proxy the application would have no limit, and Envoy's own is 1,024.
+    let most = Some(u32::MAX);
+    let unlimited = UpstreamLimits {
+        max_connections: most,
+        max_pending_requests: most,
+        max_concurrent_requests: most,
+    };
+    let passes_others = plan.transparent.as_ref().is_some_and(|it| it.passes_others);
+    direct.chain(passes_others.then(|| Cluster {
+        circuit_breakers: circuit_breakers(unlimited),
+        ..cluster(ELSEWHERE.into())
+    }))
+}
+
+pub fn direct_name(plan: &ProxyPlan, outbound: &Outbound) -> String {
+    format!("passthrough~{}", outbound.target.server_name(&plan.realm))
 }
 
 pub fn exposed_name(path: &ExposedPath) -> String {

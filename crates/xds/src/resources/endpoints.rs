@@ -53,7 +53,7 @@ impl Members {
         let (to_resolve, assignment) =
             match endpoints.iter().any(|it| it.host.parse::<IpAddr>().is_err()) {
                 true => (Some(listed), None),
-                false => (None, Some(Resource::new(pack_any(listed), ""))),
+                false => (None, Some(Resource::new(pack_any(listed)))),
             };
         Self { cluster, shape: Shape { service, to_resolve }, assignment }
     }
@@ -71,7 +71,7 @@ fn endpoints(answer: &Answer) -> Vec<Endpoint> {
     for endpoint in &mut endpoints {
         endpoint.host = endpoint.host.trim_matches(['[', ']']).into();
     }
-    endpoints.retain(|endpoint| !endpoint.host.is_empty() && endpoint.port != 0);
+    endpoints.retain(|endpoint| !endpoint.host.is_empty());
     endpoints.sort();
     endpoints
 }

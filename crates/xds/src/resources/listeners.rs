@@ -1,8 +1,9 @@
 //! Where traffic comes in: from the mesh, from the application, or for an exposed path.
 
+use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv6Addr};
 
-use envoy_types::pb::envoy::config::core::v3::{CidrRange, TrafficDirection};
+use envoy_types::pb::envoy::config::core::v3::TrafficDirection;
 use envoy_types::pb::envoy::config::listener::v3::listener::ConnectionBalanceConfig;
 use envoy_types::pb::envoy::config::listener::v3::listener::connection_balance_config::{
     BalanceType, ExactBalance,
@@ -17,16 +18,19 @@ use tribune_mesh::{Outbound, ProxyPlan, Target};
 use tribune_model::{ExposedPath, LocalAddress};
 
 use super::clusters::{self, LOCAL_APP};
-use super::parts::{duration, local_address, network_filter, number};
-use super::{http, rbac, tls};
+use super::parts::{duration, exactly, local_address, network, network_filter};
+use super::{http, rbac, tls, transparent};
 
 pub const PUBLIC: &str = "public_listener";
 
-/// Each with the cluster that it sends to.
-pub fn all(plan: &ProxyPlan, own_addresses: &[IpAddr]) -> Vec<(Listener, String)> {
-    let upstreams = plan.outbound.iter().map(|outbound| upstream(plan, outbound));
+/// With the clusters that it sends to.
+pub type Routed = (Listener, Vec<String>);
+
+pub fn all(plan: &ProxyPlan, own_addresses: &[IpAddr]) -> Vec<Routed> {
+    let public = (plan.inbound.bind.port() != 0).then(|| (public(plan), vec![LOCAL_APP.into()]));
+    let upstreams = plan.outbound.iter().filter_map(|outbound| upstream(plan, outbound));
     let paths = plan.exposed.iter().map(|path| exposed(plan, path, own_addresses));
-    [(public(plan), LOCAL_APP.into())].into_iter().chain(upstreams).chain(paths).collect()
+    public.into_iter().chain(upstreams).chain(paths).chain(transparent::listeners(plan)).collect()
 }
 
 pub fn is_public(name: &str) -> bool {
@@ -50,12 +54,23 @@ fn public(plan: &ProxyPlan) -> Listener {
     };
     Listener {
         connection_balance_config: balance(inbound.exact_balance),
-        ..listener(PUBLIC, &LocalAddress::Tcp(inbound.bind), TrafficDirection::Inbound, chain)
+        ..listener(PUBLIC, &LocalAddress::Tcp(inbound.bind), TrafficDirection::Inbound, vec![chain])
     }
 }
 
-fn upstream(plan: &ProxyPlan, outbound: &Outbound) -> (Listener, String) {
-    let Outbound { target, bind, protocol, .. } = outbound;
+fn upstream(plan: &ProxyPlan, outbound: &Outbound) -> Option<Routed> {
+    let (bind, (filter, cluster)) = (outbound.bind.as_ref()?, upstream_filter(plan, outbound));
+    let chain = FilterChain { filters: vec![filter], ..Default::default() };
+    let listener = Listener {
+        connection_balance_config: balance(outbound.exact_balance),
+        ..listener(&outbound.target.to_string(), bind, TrafficDirection::Outbound, vec![chain])
+    };
+    Some((listener, vec![cluster]))
+}
+
+/// With the cluster that it sends to.
+pub fn upstream_filter(plan: &ProxyPlan, outbound: &Outbound) -> (Filter, String) {
+    let Outbound { target, protocol, .. } = outbound;
     let cluster = target.server_name(&plan.realm);
     let stat_prefix = match target {
         Target::Service(name) => {
@@ -67,15 +82,10 @@ fn upstream(plan: &ProxyPlan, outbound: &Outbound) -> (Listener, String) {
         true => http::outbound(plan, outbound, &stat_prefix, &cluster),
         false => tcp(&stat_prefix, &cluster, None),
     };
-    let chain = FilterChain { filters: vec![filter], ..Default::default() };
-    let listener = Listener {
-        connection_balance_config: balance(outbound.exact_balance),
-        ..listener(&target.to_string(), bind, TrafficDirection::Outbound, chain)
-    };
-    (listener, cluster)
+    (filter, cluster)
 }
 
-fn exposed(plan: &ProxyPlan, path: &ExposedPath, own_addresses: &[IpAddr]) -> (Listener, String) {
+fn exposed(plan: &ProxyPlan, path: &ExposedPath, own_addresses: &[IpAddr]) -> Routed {
     let cluster = clusters::exposed_name(path);
     let word: String = path.path.chars().filter(char::is_ascii_alphanumeric).collect();
     let stat_prefix = format!("exposed_path_filter_{word}_{}", path.listener_port);
@@ -85,34 +95,29 @@ fn exposed(plan: &ProxyPlan, path: &ExposedPath, own_addresses: &[IpAddr]) -> (L
         ..Default::default()
     };
     let address = LocalAddress::Tcp((plan.inbound.bind.ip(), path.listener_port).into());
-    (listener(&format!("exposed_path_{word}"), &address, TrafficDirection::Inbound, chain), cluster)
+    let role = format!("exposed_path_{word}");
+    (listener(&role, &address, TrafficDirection::Inbound, vec![chain]), vec![cluster])
 }
 
 fn from_agent(own_addresses: &[IpAddr]) -> FilterChainMatch {
     let own = own_addresses.iter().filter(|ip| !ip.is_loopback() && !ip.is_unspecified());
-    let mut ranges: Vec<_> = own.map(|ip| (*ip, if ip.is_ipv4() { 32 } else { 128 })).collect();
-    ranges.extend([([127, 0, 0, 0].into(), 8), (Ipv6Addr::LOCALHOST.into(), 128)]);
     // Envoy rejects a range that is there twice.
-    ranges.sort();
-    ranges.dedup();
-    let ranges = ranges.into_iter().map(|(ip, bits)| CidrRange {
-        address_prefix: ip.to_string(),
-        prefix_len: Some(number(bits)),
-    });
+    let own: BTreeSet<_> = own.copied().chain([Ipv6Addr::LOCALHOST.into()]).collect();
+    let ranges = own.into_iter().map(exactly).chain([network([127, 0, 0, 0].into(), 8)]);
     FilterChainMatch { source_prefix_ranges: ranges.collect(), ..Default::default() }
 }
 
-fn listener(
+pub fn listener(
     role: &str,
     address: &LocalAddress,
     direction: TrafficDirection,
-    chain: FilterChain,
+    filter_chains: Vec<FilterChain>,
 ) -> Listener {
     Listener {
         name: format!("{role}:{address}"),
         address: Some(local_address(address)),
         traffic_direction: direction.into(),
-        filter_chains: vec![chain],
+        filter_chains,
         ..Default::default()
     }
 }
@@ -122,7 +127,7 @@ fn balance(is_exact: bool) -> Option<ConnectionBalanceConfig> {
     is_exact.then_some(ConnectionBalanceConfig { balance_type })
 }
 
-fn tcp(stat_prefix: &str, cluster: &str, idle_timeout: Option<std::time::Duration>) -> Filter {
+pub fn tcp(stat_prefix: &str, cluster: &str, idle_timeout: Option<std::time::Duration>) -> Filter {
     let proxy = TcpProxy {
         idle_timeout: idle_timeout.map(duration),
         stat_prefix: stat_prefix.into(),

@@ -7,6 +7,7 @@ mod listeners;
 mod parts;
 mod rbac;
 mod tls;
+mod transparent;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -79,14 +80,18 @@ pub struct Resource {
     pub version: String,
     pub body: Any,
     /// Where a listener sends its traffic.
-    pub cluster: String,
+    pub clusters: Vec<String>,
 }
 
 impl Resource {
+    pub fn new(body: Any) -> Arc<Self> {
+        Self::sending_to(body, Vec::new())
+    }
+
     /// Maps encode in any order, so none may have two entries: the version is a hash of the bytes.
-    pub fn new(body: Any, cluster: &str) -> Arc<Self> {
+    pub fn sending_to(body: Any, clusters: Vec<String>) -> Arc<Self> {
         let version = hex::encode(&Sha256::digest(&body.value)[..16]);
-        Arc::new(Self { version, body, cluster: cluster.into() })
+        Arc::new(Self { version, body, clusters })
     }
 }
 
@@ -97,14 +102,15 @@ impl Resources {
     /// All but the certificate, and the upstreams' clusters and endpoints.
     pub fn of(plan: &ProxyPlan, roots: &CaRoots, own_addresses: &[IpAddr]) -> Self {
         let mut resources = Self::default();
-        for cluster in clusters::local(plan) {
+        for cluster in clusters::local(plan).chain(clusters::as_dialed(plan)) {
             resources.set_cluster(cluster);
         }
-        for (listener, cluster) in listeners::all(plan, own_addresses) {
+        for (listener, clusters) in listeners::all(plan, own_addresses) {
             let name = listener.name.clone();
-            resources[Kind::Listener].insert(name, Resource::new(pack_any(listener), &cluster));
+            resources[Kind::Listener]
+                .insert(name, Resource::sending_to(pack_any(listener), clusters));
         }
-        let secret = Resource::new(pack_any(tls::roots(roots)), "");
+        let secret = Resource::new(pack_any(tls::roots(roots)));
         resources[Kind::Secret].insert(tls::ROOTS.into(), secret);
         resources
     }
@@ -117,7 +123,7 @@ impl Resources {
 
     pub fn set_leaf(&mut self, service: &ServiceName, leaf: &Leaf) {
         let secret = tls::leaf(service, leaf);
-        self[Kind::Secret].insert(secret.name.clone(), Resource::new(pack_any(secret), ""));
+        self[Kind::Secret].insert(secret.name.clone(), Resource::new(pack_any(secret)));
     }
 
     /// The cluster is made again only if it would differ from that of the `earlier` members.
@@ -140,6 +146,6 @@ impl Resources {
     }
 
     fn set_cluster(&mut self, cluster: Cluster) {
-        self[Kind::Cluster].insert(cluster.name.clone(), Resource::new(pack_any(cluster), ""));
+        self[Kind::Cluster].insert(cluster.name.clone(), Resource::new(pack_any(cluster)));
     }
 }

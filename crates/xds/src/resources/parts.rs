@@ -1,9 +1,12 @@
 //! Small values, as Envoy's API spells them.
 
+use std::net::IpAddr;
+
 use envoy_types::pb::envoy::config::core::v3::config_source::ConfigSourceSpecifier;
 use envoy_types::pb::envoy::config::core::v3::socket_address::PortSpecifier;
 use envoy_types::pb::envoy::config::core::v3::{
-    Address, AggregatedConfigSource, ApiVersion, ConfigSource, Pipe, SocketAddress, address,
+    Address, AggregatedConfigSource, ApiVersion, CidrRange, ConfigSource, Pipe, SocketAddress,
+    address,
 };
 use envoy_types::pb::envoy::config::listener::v3::{Filter, filter};
 use envoy_types::pb::envoy::r#type::matcher::v3::StringMatcher;
@@ -45,6 +48,14 @@ pub fn local_address(address: &LocalAddress) -> Address {
             Address { address: Some(address::Address::Pipe(pipe)) }
         }
     }
+}
+
+pub fn network(ip: IpAddr, prefix_length: u8) -> CidrRange {
+    CidrRange { address_prefix: ip.to_string(), prefix_len: Some(number(prefix_length.into())) }
+}
+
+pub fn exactly(ip: IpAddr) -> CidrRange {
+    network(ip, if ip.is_ipv4() { 32 } else { 128 })
 }
 
 /// The stream that this came by.

@@ -4,3 +4,4 @@ pub mod ca;
 pub mod defaults;
 pub mod entries;
 pub mod intentions;
+pub mod transparent;

@@ -54,17 +54,8 @@ impl<'a> Annotations<'a> {
         self.read("service-weight", parse, "is ignored: give a number from 1 to 65535").unwrap_or(1)
     }
 
-    /// `\,` is a comma within a tag.
     pub fn tags(&self) -> Vec<String> {
-        let text = self
-            .given
-            .get("service-tags")
-            .map(|text| text.replace("\\,", "\0"))
-            .unwrap_or_default();
-        text.split(',')
-            .map(|tag| tag.trim().replace('\0', ","))
-            .filter(|tag| !tag.is_empty())
-            .collect()
+        self.given.get("service-tags").map(|text| crate::split_tags(text)).unwrap_or_default()
     }
 
     pub fn meta(&mut self) -> Meta {

@@ -3,6 +3,7 @@
 mod ca;
 mod envoy;
 mod proxy;
+mod redirect;
 mod sidecar;
 
 use clap::{Parser, Subcommand};
@@ -18,6 +19,8 @@ pub enum Connect {
     Envoy(Box<envoy::Envoy>),
     /// Runs the built-in sidecar
     Proxy(Box<proxy::Proxy>),
+    /// Sends a network namespace's TCP through its transparent proxy
+    RedirectTraffic(Box<redirect::RedirectTraffic>),
 }
 
 impl Connect {
@@ -26,6 +29,7 @@ impl Connect {
             Self::Ca(command) => command.run().await,
             Self::Envoy(command) => command.run().await,
             Self::Proxy(command) => command.run().await,
+            Self::RedirectTraffic(command) => command.run().await,
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use tribune_client::Client;
+use tribune_client::{Client, Since};
+use tribune_model::Service;
 
 use crate::cli::api::non_empty;
 
@@ -22,6 +23,19 @@ pub struct SidecarFlags {
 pub struct Registered {
     pub id: String,
     pub node: Option<String>,
+}
+
+impl Registered {
+    /// With its central defaults.
+    pub async fn read(&self, client: &Client) -> Result<Service> {
+        let (Self { id, node }, now) = (self, Since::default());
+        let found = match node {
+            Some(node) => client.follow_node_service(node, id, &now).await.map(|it| it.value),
+            None => client.follow_service(id, &now).await.map(|it| Some(it.value)),
+        };
+        (found.with_context(|| format!("Error reading the proxy {id:?}"))?)
+            .with_context(|| format!("The node has no service {id:?} that the token can read"))
+    }
 }
 
 impl SidecarFlags {

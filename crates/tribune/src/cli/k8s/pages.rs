@@ -5,10 +5,21 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use tribune_telemetry::pages::{Page, serve_page};
 
-pub const READY_PATH: &str = "/health/ready";
+/// Serves `/health/ready`, which passes once true has been sent.
+pub async fn readiness(
+    address: SocketAddr,
+) -> Result<(watch::Sender<bool>, AbortOnDropHandle<()>)> {
+    let (is_ready, readiness) = watch::channel(false);
+    Ok((
+        is_ready,
+        serve(address, "/health/ready".into(), move || readiness.borrow().then(String::new))
+            .await?,
+    ))
+}
 
 /// Serves one path until it is dropped. `page` is `None` while that is not ready.
 pub async fn serve(

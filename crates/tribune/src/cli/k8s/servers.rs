@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use rustls_pki_types::CertificateDer;
+use rustls_pki_types::pem::PemObject;
 use tribune_client::TlsSettings;
 use tribune_gostyle::GoDuration;
 use tribune_gostyle::flags::parse_bool;
@@ -21,15 +23,18 @@ pub struct ServerFlags {
     /// Their HTTP or HTTPS port
     #[arg(long, env = "CONSUL_HTTP_PORT", default_value_t = 8500)]
     http_port: u16,
-    /// Not needed, since everything goes over HTTP
-    #[arg(long, hide = true)]
-    grpc_port: Option<u16>,
+    /// Their gRPC port, which only Envoy needs
+    #[arg(long, env = "CONSUL_GRPC_PORT", default_value_t = 8502)]
+    pub grpc_port: u16,
     /// Speak HTTPS [CONSUL_USE_TLS]
     #[arg(long)]
     use_tls: bool,
     /// The authority that signed their certificates, if not one of the system's
     #[arg(long, value_name = "FILE", env = "CONSUL_CACERT_FILE")]
     ca_cert_file: Option<String>,
+    /// The same, as PEM
+    #[arg(long, value_name = "PEM", env = "CONSUL_CACERT_PEM", hide_env_values = true)]
+    ca_cert_pem: Option<String>,
     /// The name to expect in those, if not the one in -addresses
     #[arg(long, value_name = "NAME", env = "CONSUL_TLS_SERVER_NAME")]
     tls_server_name: Option<String>,
@@ -64,10 +69,16 @@ impl ServerFlags {
             || variable.map_err(anyhow::Error::msg).context("CONSUL_USE_TLS")? == Some(true);
         let tls = TlsSettings {
             ca_file: non_empty(self.ca_cert_file).map(Into::into),
+            ca_certificates: CertificateDer::pem_slice_iter(
+                self.ca_cert_pem.unwrap_or_default().as_bytes(),
+            )
+            .collect::<Result<_, _>>()
+            .context("-ca-cert-pem")?,
             server_name: non_empty(self.tls_server_name),
             ..TlsSettings::default()
         };
-        anyhow::ensure!(uses_tls || tls.ca_file.is_none(), "-ca-cert-file needs -use-tls");
+        let has_ca = tls.ca_file.is_some() || !tls.ca_certificates.is_empty();
+        anyhow::ensure!(uses_tls || !has_ca, "-ca-cert-file and -ca-cert-pem need -use-tls");
         let credential = match [self.auth_method_name, self.token, self.token_file].map(non_empty) {
             [Some(method), ..] => Credential::Login {
                 method,

@@ -4,11 +4,10 @@ use std::net::SocketAddr;
 
 use anyhow::Context;
 use clap::Args;
-use tokio::sync::watch;
 use tribune_kubernetes::setup::{self, Plan};
 use tribune_model::parse_bind_address;
 
-use super::pages::{self, READY_PATH};
+use super::pages;
 use super::servers::ServerFlags;
 use crate::cli::daemon::LogFlags;
 use crate::cli::{Outcome, SUCCESS, Signals};
@@ -34,11 +33,7 @@ impl Setup {
             .context("Error reading -plan; is the chart of another version than the image?")?;
         let client =
             tribune_kubernetes::connect(None).await.context("Error connecting to Kubernetes")?;
-        let (is_done, readiness) = watch::channel(false);
-        let _ready = pages::serve(self.listen, READY_PATH.into(), move || {
-            readiness.borrow().then(String::new)
-        })
-        .await?;
+        let (is_done, _page) = pages::readiness(self.listen).await?;
         Signals::stopping()?
             .interrupt(setup::run(client, &plan, self.servers.settings()?, &is_done))
             .await

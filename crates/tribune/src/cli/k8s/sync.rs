@@ -10,7 +10,7 @@ use tribune_kubernetes::sync::{
 };
 use tribune_model::{is_dns_label, parse_bind_address};
 
-use super::pages::{self, READY_PATH};
+use super::pages;
 use super::servers::ServerFlags;
 use crate::cli::api::non_empty;
 use crate::cli::daemon::LogFlags;
@@ -157,9 +157,8 @@ impl SyncCatalog {
         };
         let client = tribune_kubernetes::connect(self.kubeconfig.as_deref()).await;
         let client = client.context("Error connecting to Kubernetes")?;
-        let (is_ready, readiness) = tokio::sync::watch::channel(false);
-        let ready = move || readiness.borrow().then(String::new);
-        let mut pages = vec![pages::serve(self.listen, READY_PATH.into(), ready).await?];
+        let (is_ready, page) = pages::readiness(self.listen).await?;
+        let mut pages = vec![page];
         if self.enable_metrics {
             pages.push(
                 pages::serve(

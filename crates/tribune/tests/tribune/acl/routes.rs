@@ -161,7 +161,11 @@ impl World {
         for endpoint in endpoints {
             let title = title(&endpoint);
             for (path, body) in self.requests(&endpoint) {
-                let body = if body.is_null() { String::new() } else { body.to_string() };
+                let body = match body {
+                    Value::Null => String::new(),
+                    Value::String(raw) => raw,
+                    json => json.to_string(),
+                };
                 let response = caller.request(endpoint.method.as_str(), &path).body(body).send();
                 if [MARK, ROOT, GOSSIP_KEY, &self.victim.secret]
                     .iter()
@@ -216,6 +220,7 @@ impl World {
             ("event/", "deploy"),
             ("config/", "service-defaults/web"),
             ("connect/intentions/", &self.intention),
+            ("connect/destinations/", "api"),
             ("coordinate/", "far"),
             ("acl/token/", &self.victim.accessor),
             ("acl/policy/name/", "victim"),
@@ -296,6 +301,9 @@ impl World {
             (_, "agent/connect/authorize") => {
                 json!({"Target": "web", "ClientCertURI": "spiffe://a.consul/ns/default/dc/dc1/svc/api"})
             }
+            (_, "agent/dns") => {
+                json!("\0\0\0\0\0\x01\0\0\0\0\0\0\x03far\x04node\x06consul\0\0\x10\0\x01")
+            }
             (_, "kv/*" | "event/fire/*") => json!("forged"),
             (_, "catalog/deregister") => json!({"Node": "far"}),
             (_, "agent/check/update/*") => json!({"Status": "warning"}),
@@ -347,6 +355,8 @@ fn is_allowed(endpoint: &Endpoint, response: &Response, token: Token) -> bool {
         _ if token == Token::Unknown => false,
         409 => is_refusal && response.json()["Results"].is_null(),
         200 if INTROSPECTIVE.contains(&title.as_str()) => true,
+        // Its count of answers.
+        200 if title == "POST /v1/agent/dns" => response.body[6..8] == [0, 0],
         200 => {
             endpoint.method == "GET" && serde_json::from_str(&text).is_ok_and(|it| is_empty(&it))
         }

@@ -137,7 +137,6 @@ fn what_no_proxy_could_do_is_refused_and_changes_nothing() {
             "remove envoy_public_listener_json",
         ),
         (json!({"LocalServiceAddress": "web.example"}), "not an IP address"),
-        (json!({"Mode": "transparent"}), "transparent"),
         (json!({"Expose": {"Paths": [{"Path": "health"}]}}), "start with a slash"),
     ] {
         let service = with_sidecar("web", json!({"Proxy": proxy}));

@@ -104,6 +104,20 @@ impl<'a> Release<'a> {
         serde_json::from_str(&self.curl(path, &[]).stdout).unwrap_or_default()
     }
 
+    pub fn show(&self) {
+        for line in [
+            "kubectl get pods,events --output=wide",
+            "kubectl logs --selector=app=consul --all-containers --prefix --tail=60 --ignore-errors",
+        ] {
+            eprintln!("---- {line} ----\n{}", self.attempt(line));
+        }
+    }
+
+    fn attempt(&self, line: &str) -> String {
+        let output = self.kube.on_node(&format!("{line} --namespace={}", self.namespace)).output();
+        output.map(|it| String::from_utf8_lossy(&it.stdout).into_owned()).unwrap_or_default()
+    }
+
     pub fn put(&self, path: &str, body: &str) -> Output {
         self.curl(path, &["--request", "PUT", "--data-binary", body])
     }
@@ -111,25 +125,13 @@ impl<'a> Release<'a> {
 
 impl Drop for Release<'_> {
     fn drop(&mut self) {
-        let run = |line: &str| {
-            let line = format!("{line} --namespace={}", self.namespace);
-            self.kube
-                .on_node(&line)
-                .output()
-                .map(|it| String::from_utf8_lossy(&it.stdout).into_owned())
-        };
         if thread::panicking() {
-            for line in [
-                "kubectl get pods,events --output=wide",
-                "kubectl logs --selector=app=consul --all-containers --prefix --tail=60 --ignore-errors",
-            ] {
-                eprintln!("---- {line} ----\n{}", run(line).unwrap_or_default());
-            }
+            self.show();
         }
         // The next release needs the node's ports, and its cores.
         for line in ["helm uninstall consul --wait", "kubectl delete deployments,pods --all --now"]
         {
-            run(line).ok();
+            self.attempt(line);
         }
     }
 }

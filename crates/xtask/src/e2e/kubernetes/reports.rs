@@ -1,13 +1,10 @@
 //! Two set-ups that users of consul-k8s have reported as failing, on one install.
 
-use std::fs;
-use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use tribune_testkit::{
-    Http, Output, Process, Signal, Value, eventually, eventually_eq, eventually_some, json,
-};
+use tribune_testkit::{Output, Process, Value, eventually, eventually_eq, eventually_some, json};
 
+use super::outside::OutsideAgent;
 use super::release::Release;
 use crate::kube::{Kube, NODE_IP, VM_IP};
 
@@ -83,59 +80,6 @@ fn a_node_port_is_registered_where_it_answers(release: &Release) {
     let is_warned =
         |line: &str| line.trim_start().starts_with("Warning") && line.contains(&warning);
     eventually(|| release.kubectl("describe service web").lines().any(is_warned));
-}
-
-/// A client on the machine that has no route to pods.
-struct OutsideAgent {
-    process: Process,
-    http: Http,
-}
-
-impl OutsideAgent {
-    fn start(release: &Release, is_secure: bool, name: &str, join: &str) -> Self {
-        let (home, mut config) = (release.path(name), json!({"node_name": name}));
-        let mut http = Http::new(SocketAddr::new(VM_IP.parse().expect("an address"), 8500));
-        if is_secure {
-            let token = json!({
-                "NodeIdentities": [{"NodeName": name, "Datacenter": "dc1"}],
-                "ServiceIdentities": [{"ServiceName": "db"}],
-            });
-            let token =
-                release.put("acl/token", &token.to_string()).ok().json()["SecretID"].clone();
-            http = http.with_token(token.as_str().unwrap_or_default());
-            config["acl"] =
-                json!({"enabled": true, "default_policy": "deny", "tokens": {"agent": token}});
-            config["encrypt"] = json!(release.secret("consul-gossip-encryption-key", "key"));
-            config["auto_encrypt"] = json!({"tls": true});
-            config["tls"] = json!({
-                "defaults": {"ca_file": release.ca_file()},
-                "internal_rpc": {"verify_server_hostname": true},
-            });
-        }
-        fs::create_dir_all(home.join(".kube")).expect("a writable directory");
-        fs::copy(release.kube.kubeconfig(), home.join(".kube/config")).expect("a kubeconfig");
-        fs::write(home.join("agent.json"), config.to_string()).expect("a writable directory");
-
-        let mut command = release.kube.on_vm("env --unset=KUBECONFIG");
-        command.arg(format!("HOME={}", home.display())).arg(&release.kube.tribune).arg("agent");
-        command
-            .arg("-config-file")
-            .arg(home.join("agent.json"))
-            .arg("-data-dir")
-            .arg(home.join("data"));
-        command.args(["-bind", VM_IP, "-client", VM_IP, "-retry-join", join]);
-        let process = Process::spawn(&mut command);
-        eventually_eq(
-            || release.get(&format!("health/node/{name}"))[0]["Status"].clone(),
-            "passing",
-        );
-        Self { process, http }
-    }
-
-    fn leave(mut self) {
-        self.process.signal(Signal::SIGINT);
-        self.process.wait().ok();
-    }
 }
 
 fn a_service_outside_follows_its_check(release: &Release, agent: &OutsideAgent) {

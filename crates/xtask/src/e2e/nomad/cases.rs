@@ -4,7 +4,7 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use tribune_testkit::{Process, eventually, eventually_eq, json};
+use tribune_testkit::{Output, Process, eventually, eventually_eq, eventually_some, json};
 
 use super::agent::{Agent, TOKEN};
 use super::lab::Lab;
@@ -21,7 +21,7 @@ pub struct Case {
     play: fn(&Lab),
 }
 
-pub const CASES: [Case; 8] = [
+pub const CASES: [Case; 10] = [
     Case {
         name: "a",
         title: "no TLS; intentions, templates, checks, auto-join, rest",
@@ -37,6 +37,8 @@ pub const CASES: [Case; 8] = [
     Case { name: "d", title: "no certificate for gRPC", play: |lab| https(lab, "d", false) },
     Case { name: "e", title: "both gRPC ports", play: |lab| https(lab, "e", false) },
     Case { name: "f", title: "auto_encrypt, ACLs and workload identity", play: secure },
+    Case { name: "transparent", title: "transparent_proxy, through consul-cni", play: transparent },
+    Case { name: "redirect", title: "the same by hand, with redirect-traffic", play: redirect },
     Case { name: "none", title: "HTTP with only grpc_tls has no port", play: no_port },
 ];
 
@@ -155,10 +157,48 @@ fn secure(lab: &Lab) {
     eventually_eq(logins, 0);
 }
 
+fn transparent(lab: &Lab) {
+    let agent = Agent::start(lab, "transparent", HTTP, CA);
+    let _nomad = lab.start_nomad("");
+    lab.run("nomad job run -detach files/transparent.hcl");
+    eventually_eq(|| lab.fetch(), "hello\n");
+    agent.run("consul intention create -deny client server");
+    eventually_eq(|| lab.fetch(), "");
+    stop_job(lab, &agent);
+}
+
+fn redirect(lab: &Lab) {
+    let agent = Agent::start(lab, "transparent", HTTP, CA);
+    agent.run("consul services register files/by-hand.hcl");
+    lab.run("ip route add default dev lab0");
+    let as_proxy =
+        "setpriv --reuid=65534 --regid=65534 --clear-groups consul connect proxy -sidecar-for";
+    let programs = [
+        format!("{as_proxy}=server"),
+        format!("{as_proxy}=client"),
+        "python3 files/relay.py server".into(),
+    ];
+    let _running = programs.map(|line| Process::spawn(&mut lab.command(&line)));
+    let ip = eventually_some(|| {
+        agent.json("catalog/connect/server")[0]["ServiceTaggedAddresses"]["consul-virtual"]["Address"].as_str().map(String::from)
+    });
+    let call =
+        || Output::of(&mut lab.command(&format!("curl --silent --max-time 2 http://{ip}"))).stdout;
+
+    let rules = [(); 2].map(|()| {
+        agent.run("consul connect redirect-traffic -proxy-uid=65534 -proxy-id=client-sidecar-proxy -exclude-outbound-cidr=10.77.0.0/24");
+        lab.run("iptables --table nat --list-rules").mentions("--to-ports 15006").stdout
+    });
+    assert_eq!(rules[0], rules[1]);
+    eventually_eq(call, "hello\n");
+    agent.run("consul intention create -deny client server");
+    eventually_eq(call, "");
+}
+
 fn no_port(lab: &Lab) {
     let agent = Agent::start(lab, "none", HTTP, CA);
     assert_eq!(agent.json("agent/self")["DebugConfig"]["GRPCPort"], -1);
     let _nomad = lab.start_nomad("");
-    let plan = tribune_testkit::Output::of(&mut lab.command("nomad job plan files/pair.hcl"));
+    let plan = Output::of(&mut lab.command("nomad job plan files/pair.hcl"));
     plan.mentions("${attr.consul.grpc} > 0");
 }

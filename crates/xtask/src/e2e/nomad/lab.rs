@@ -36,10 +36,13 @@ impl Lab {
         let lab = Self(tempfile::tempdir_in("/run")?);
         fs::set_permissions(lab.path(""), fs::Permissions::from_mode(0o755))?;
         fs::create_dir(lab.path("bin"))?;
+        fs::create_dir(lab.path("own-cni"))?;
+        // Copies, since proxies run as another user, to whom the checkout may be closed.
+        fs::copy(&run.tribune, lab.path("bin/consul"))?;
+        fs::copy(&run.envoy, lab.path("bin/envoy"))?;
         for (target, name) in [
-            (&run.tribune, "bin/consul"),
+            (&lab.path("bin/consul"), "own-cni/consul-cni"),
             (&run.nomad, "bin/nomad"),
-            (&run.envoy, "bin/envoy"),
             (&run.cni_plugins, "cni"),
             (&workspace::path("e2e/nomad"), "files"),
         ] {
@@ -80,8 +83,12 @@ impl Lab {
     /// `consul` is the body of Nomad's block of that name.
     #[track_caller]
     pub fn start_nomad(&self, consul: &str) -> Process {
-        let cni = self.path("cni");
-        self.write("own.hcl", &format!("client {{ cni_path = {cni:?} }}\nconsul {{\n{consul}\n}}"));
+        let [cni, own, files, tasks] =
+            ["cni", "own-cni", "files", "tasks"].map(|it| self.path(it).display().to_string());
+        let client = format!(
+            "cni_path = \"{cni}:{own}\"\nalloc_dir = {tasks:?}\nmeta {{ files = {files:?} }}"
+        );
+        self.write("own.hcl", &format!("client {{\n{client}\n}}\nconsul {{\n{consul}\n}}"));
         let data = self.path("nomad");
         let line = format!(
             "nomad agent -dev -config=files/nomad.hcl -config=own.hcl -data-dir={}",

@@ -12,11 +12,10 @@ use std::process::Command;
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use serde_json::Value;
-use tribune_client::{Client, Since};
-use tribune_model::{Secret, Service, parse_bind_address};
+use tribune_model::{Secret, parse_bind_address};
 use tribune_xds::bootstrap::Bootstrap;
 
-use super::sidecar::{Registered, SidecarFlags};
+use super::sidecar::SidecarFlags;
 use crate::cli::api::{AgentFlags, non_empty};
 use crate::cli::{Outcome, SUCCESS, output};
 
@@ -112,7 +111,7 @@ impl Envoy {
         let registered = self.sidecar.find(&client).await?;
         let registered =
             registered.context("No proxy ID specified: give -sidecar-for or -proxy-id")?;
-        let mut service = read_proxy(&client, &registered).await?;
+        let mut service = registered.read(&client).await?;
         if let Some(proxy) = service.proxy.as_mut().filter(|_| self.no_central_config) {
             proxy.config.clear();
         }
@@ -144,16 +143,6 @@ impl Envoy {
         let program = non_empty(self.envoy_binary).unwrap_or("envoy".into());
         become_envoy(&program, &rendered.document, &self.passed_on)
     }
-}
-
-async fn read_proxy(client: &Client, Registered { id, node }: &Registered) -> Result<Service> {
-    let now = Since::default();
-    let found = match node {
-        Some(node) => client.follow_node_service(node, id, &now).await.map(|it| it.value),
-        None => client.follow_service(id, &now).await.map(|it| Some(it.value)),
-    };
-    (found.with_context(|| format!("Error reading the proxy {id:?}"))?)
-        .with_context(|| format!("The node has no service {id:?} that the token can read"))
 }
 
 /// Returns only if that fails.

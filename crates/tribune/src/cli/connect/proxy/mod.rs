@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use tribune_gostyle::GoDuration;
 use tribune_model::parse_bind_address;
-use tribune_proxy::{Announcement, Options, Registration, Sidecar};
+use tribune_proxy::{Announcement, Options, Registration, Sidecar, Uplink};
 use tribune_telemetry::pages::Page;
 
 use self::described::Described;
@@ -50,10 +50,12 @@ impl Proxy {
         let options = Options {
             registration: registration.clone(),
             metrics_address: self.metrics_addr,
-            metrics,
+            metrics: Some(metrics),
         };
         let mut signals = Signals::stopping()?;
-        let Ok(started) = signals.interrupt(Sidecar::start(client.clone(), options)).await else {
+        let Ok(started) =
+            signals.interrupt(Sidecar::start(Uplink::new(client.clone()), options)).await
+        else {
             return SUCCESS;
         };
         let mut sidecar = started.context("Error starting the proxy")?;

@@ -1,0 +1,117 @@
+//! What each pod should have in the catalog, what is there, and the writes between the two.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::catalog::{Entry, Id};
+use crate::mirror::Key;
+use crate::notices::Notice;
+
+#[derive(Default)]
+pub struct Ledger {
+    wanted: BTreeMap<Key, Vec<Entry>>,
+    /// The pods that want each ID, in the order in which they came to. The first has it.
+    claims: BTreeMap<Id, Vec<Key>>,
+    listed: BTreeMap<Id, Entry>,
+    /// The IDs in which the two may differ.
+    doubtful: BTreeSet<Id>,
+    refused: BTreeMap<Id, String>,
+    /// Those that may have lost their last entry.
+    nodes: BTreeSet<String>,
+}
+
+impl Ledger {
+    pub fn want(&mut self, pod: &Key, entries: Vec<Entry>) {
+        let new = Vec::from_iter(entries.iter().map(Entry::id));
+        for id in
+            self.wanted.remove(pod).iter().flatten().map(Entry::id).filter(|id| !new.contains(id))
+        {
+            let mut claims = self.claims.remove(&id).unwrap_or_default();
+            claims.retain(|it| it != pod);
+            self.claims.extend((!claims.is_empty()).then(|| (id.clone(), claims)));
+            self.doubtful.insert(id);
+        }
+        for id in new {
+            let claims = self.claims.entry(id.clone()).or_default();
+            claims.extend((!claims.contains(pod)).then(|| pod.clone()));
+            self.doubtful.insert(id);
+        }
+        self.wanted.extend((!entries.is_empty()).then(|| (pod.clone(), entries)));
+    }
+
+    /// What keeps the pod's entries out of the catalog.
+    pub fn obstacle(&self, pod: &Key) -> Option<Notice> {
+        self.wanted.get(pod)?.iter().map(Entry::id).find_map(|id| match self.claims.get(&id)?.first()? {
+            first if first != pod => Some(Notice::warning(
+                "DuplicateInstance",
+                format!("The pod {first} has the same name, node and service, and the mesh has no namespaces: give one another connect-service"),
+            )),
+            _ => Some(Notice::warning("Refused", format!("The catalog refused it: {}", self.refused.get(&id)?))),
+        })
+    }
+
+    /// Takes what the catalog holds. What it refused is due again.
+    pub fn observe(&mut self, nodes: Vec<String>, entries: Vec<Entry>) {
+        self.listed = entries.into_iter().map(|entry| (entry.id(), entry)).collect();
+        self.doubtful.extend(self.listed.keys().chain(self.claims.keys()).cloned());
+        self.nodes.extend(nodes);
+    }
+
+    pub fn retry(&mut self) {
+        self.doubtful.extend(self.refused.keys().cloned());
+    }
+
+    pub fn next_writes(&mut self, limit: usize) -> Vec<(Id, Option<Entry>)> {
+        let mut writes = Vec::new();
+        while writes.len() < limit
+            && let Some(id) = self.doubtful.pop_first()
+        {
+            let wanted = self
+                .winner(&id)
+                .and_then(|pod| self.wanted.get(pod)?.iter().find(|it| it.id() == id));
+            if wanted == self.listed.get(&id) {
+                self.refused.remove(&id);
+            } else {
+                writes.push((id, wanted.cloned()));
+            }
+        }
+        writes
+    }
+
+    /// Returns the pod that it concerns.
+    pub fn settle(
+        &mut self,
+        id: Id,
+        entry: Option<Entry>,
+        outcome: Result<(), String>,
+    ) -> Option<Key> {
+        let pod = self.winner(&id).cloned();
+        match (outcome, entry) {
+            (Err(cause), _) => drop(self.refused.insert(id, cause)),
+            (Ok(()), Some(entry)) => {
+                self.refused.remove(&id);
+                self.listed.insert(id, entry);
+            }
+            (Ok(()), None) => {
+                self.refused.remove(&id);
+                self.listed.remove(&id);
+                self.nodes.insert(id.0);
+            }
+        }
+        pod
+    }
+
+    /// Those on which it knows of no entry any more.
+    pub fn take_emptied_nodes(&mut self) -> Vec<String> {
+        let is_empty = |node: &String| {
+            self.listed
+                .range((node.clone(), String::new())..)
+                .next()
+                .is_none_or(|(id, _)| id.0 != *node)
+        };
+        std::mem::take(&mut self.nodes).into_iter().filter(is_empty).collect()
+    }
+
+    fn winner(&self, id: &Id) -> Option<&Key> {
+        self.claims.get(id)?.first()
+    }
+}

@@ -1,0 +1,2 @@
+connectInject:
+  replicas: 2
