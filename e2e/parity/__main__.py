@@ -19,8 +19,6 @@ from .topic import Topic, action, load
 from .view import View
 
 TOPICS = Path(__file__).parent / "topics"
-# Topics of features that tribune lacks. They are played only when named.
-UNBUILT = {"chains"}
 
 PARALLEL_TOPICS = 3
 PEER_ATTEMPTS = 5
@@ -39,7 +37,7 @@ def main() -> int:
 
     if unknown := [name for name in args.names if name not in paths]:
         parser.error(f"no topic {', '.join(unknown)}; there are {', '.join(paths)}")
-    names = args.names or sorted(paths.keys() - UNBUILT)
+    names = args.names or sorted(paths)
     topics = [load(paths[name], args.cluster) for name in names]
     total = sum(len(topic.steps) for topic in topics)
     if not total:

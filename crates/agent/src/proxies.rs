@@ -37,7 +37,7 @@ impl Edit {
             all.extend([spec].into_iter().chain(sidecar.map(|sidecar| *sidecar)));
         }
         let lacks_port =
-            |spec: &ServiceSpec| spec.service.proxy.is_some() && spec.service.port == 0;
+            |spec: &ServiceSpec| spec.service.sidecar().is_some() && spec.service.port == 0;
         if !all.iter().any(lacks_port) {
             return Ok(all);
         }

@@ -33,7 +33,7 @@ pub use gossip::KeyChange;
 pub use intentions::End;
 pub use kv::{Condition, check_key};
 pub use lock::{Lock, LockError};
-pub use mesh::Since;
+pub use mesh::{ChainEffect, Since};
 pub use operator::ServiceUsage;
 pub use request::{Block, Indexed, Request};
 pub use settings::Settings;

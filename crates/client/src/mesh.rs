@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tribune_model::{
     CaRoots, ConfigEntry, Destination, EntryKind, Index, Instance, Intention, Leaf, MeshDefaults,
     Opaque, Service,
@@ -42,6 +42,16 @@ pub struct QueryInstances {
 #[serde(default, rename_all = "PascalCase")]
 struct ServiceList {
     services: Vec<Service>,
+}
+
+/// What a service's discovery chain does to its traffic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChainEffect {
+    None,
+    /// It goes to all of the service's instances, with a resolver's timeouts, balancing or failover.
+    Tunes,
+    /// It is routed, split, redirected or kept to a subset.
+    Steers,
 }
 
 #[derive(Deserialize)]
@@ -156,6 +166,24 @@ impl Client {
         since: &Since,
     ) -> Result<Indexed<Vec<Instance>>, Error> {
         self.after(format!("health/connect/{service}"), since).indexed().await
+    }
+
+    pub async fn follow_chain(
+        &self,
+        service: &str,
+        since: &Since,
+    ) -> Result<Indexed<ChainEffect>, Error> {
+        let found: Indexed<Value> =
+            self.after(format!("discovery-chain/{service}"), since).indexed().await?;
+        Ok(found.map(|found| {
+            let (chain, datacenter) =
+                (&found["Chain"], found["Chain"]["Datacenter"].as_str().unwrap_or_default());
+            match chain["StartNode"] == format!("resolver:{service}.default.default.{datacenter}") {
+                true if chain["Default"] == true => ChainEffect::None,
+                true => ChainEffect::Tunes,
+                false => ChainEffect::Steers,
+            }
+        }))
     }
 
     /// As [`Self::follow_mesh_instances`], for a prepared query, which cannot be waited on.

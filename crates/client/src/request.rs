@@ -119,6 +119,14 @@ impl Request<'_> {
         Ok(self.indexed().await?.value)
     }
 
+    /// With what the agent warns of.
+    pub async fn json_with_warnings<T: DeserializeOwned>(self) -> Result<(T, Vec<String>), Error> {
+        let response = succeeded(self.exchange().await?)?;
+        let warnings = response.headers().get_all(tribune_model::WARNING_HEADER).iter();
+        let warnings = warnings.map(|it| String::from_utf8_lossy(it.as_bytes()).into_owned());
+        Ok((self.decode(response.body())?, warnings.collect()))
+    }
+
     pub async fn indexed<T: DeserializeOwned>(self) -> Result<Indexed<T>, Error> {
         let response = succeeded(self.exchange().await?)?;
         Ok(indexed(self.decode(response.body())?, &response))

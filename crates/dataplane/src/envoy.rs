@@ -96,6 +96,7 @@ fn bootstrap(proxy: &Proxy, admin: &Admin, socket: &Path) -> Result<String> {
     let metrics = proxy.pod.brief.metrics.as_ref();
     let pages = Pages {
         ready: None,
+        gateway_ready: None,
         scrape_path: metrics.map(|it| it.path.clone()),
         scrape_backend: metrics.and_then(|it| Some(it.merged.as_ref()?.port)),
         scrape_tls: metrics.and_then(|it| it.tls.clone()).map(page_tls).transpose()?,

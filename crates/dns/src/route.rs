@@ -4,6 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
 use hickory_proto::rr::RecordType;
+use tribune_model::Via;
 
 use crate::record::Name;
 use crate::zone::Zone;
@@ -31,8 +32,8 @@ pub enum Subject {
         name: String,
         tag: Option<String>,
     },
-    /// The instances at which the mesh reaches a service.
-    Mesh(String),
+    /// The instances that stand for a service in the mesh, or that lead into it.
+    Via(Via, String),
     /// The address that stands for a service, to transparent proxies.
     Virtual(String),
     Node(String),
@@ -68,9 +69,9 @@ fn lookup(labels: &[&str], kind: RecordType, own_datacenter: &str) -> Option<Loo
             "node" => dotted(before).map(Subject::Node),
             "query" => prepared_query(before),
             "addr" => address(before),
-            "connect" => dotted(before).map(Subject::Mesh),
+            "connect" => dotted(before).map(|name| Subject::Via(Via::Mesh, name)),
             "virtual" => dotted(before).map(Subject::Virtual),
-            "ingress" => None,
+            "ingress" => dotted(before).map(|name| Subject::Via(Via::Ingress, name)),
             // RFC 2782 has no place for the `service` label, so its names may leave it out.
             label if label.starts_with('_') && kind == RecordType::SRV => rfc2782(&labels[..=at]),
             _ => return None,

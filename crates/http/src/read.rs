@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::header::AGE;
 use http::{HeaderValue, StatusCode};
-use tribune_model::{Error, Index, NodeName, Query, Result, Selection};
+use tribune_model::{Error, Index, NodeName, Query, Result, Selection, Via};
 use tribune_seam::{Freshness, Reply};
 
 use crate::exchange::Exchange;
@@ -144,7 +144,7 @@ impl Exchange {
         let node_meta = self.params.all("node-meta").map(pair).collect();
         let (filter, central_defaults) =
             (self.params.text("filter").into(), self.merges_defaults());
-        Selection { node_meta, filter, near, mesh: false, central_defaults }
+        Selection { node_meta, filter, near, via: Via::Direct, central_defaults }
     }
 
     pub fn merges_defaults(&self) -> bool {

@@ -14,7 +14,7 @@ use tribune_model::{AclPolicy, AclRole, AclToken, AuthMethod, BindingRule};
 use crate::Rule::{self, Handler, Needs, Public, Servers};
 use crate::endpoints::acl::records::{create, delete, list, read, read_named, update};
 use crate::endpoints::acl::{self, decisions, templates, tokens};
-use crate::endpoints::mesh::{ca, entries, intentions, transparent};
+use crate::endpoints::mesh::{ca, chain, entries, intentions, transparent};
 use crate::endpoints::{
     absent, agent, autopilot, catalog, checks, coordinate, event, health, host, kv, members,
     operator, query, services, session, snapshot, status, txn,
@@ -42,12 +42,14 @@ impl Default for Routes {
 
             "/v1/health/service/*" => GET [Servers] health::service;
             "/v1/health/connect/*" => GET [Servers] health::in_mesh;
+            "/v1/health/ingress/*" => GET [Servers] health::ingress;
             "/v1/health/checks/*" => GET [Servers] health::service_checks;
             "/v1/health/node/*" => GET [Servers] health::node_checks;
             "/v1/health/state/*" => GET [Servers] health::checks_in_state;
 
             "/v1/catalog/service/*" => GET [Servers] catalog::service;
             "/v1/catalog/connect/*" => GET [Servers] catalog::in_mesh;
+            "/v1/catalog/gateway-services/*" => GET [Servers] catalog::behind_gateway;
             "/v1/catalog/services" => GET [Servers] catalog::services;
             "/v1/catalog/nodes" => GET [Servers] catalog::nodes;
             "/v1/catalog/node/*" => GET [Servers] catalog::node;
@@ -177,6 +179,7 @@ impl Default for Routes {
 
             "/v1/config" => PUT [Servers] entries::set;
             "/v1/config/*" => GET [Servers] entries::get, DELETE [Servers] entries::delete;
+            "/v1/discovery-chain/*" => GET|POST [Handler] chain::get;
             "/v1/connect/intentions" => GET [Servers] intentions::list, POST [Servers] intentions::create;
             "/v1/connect/intentions/match" => GET [Servers] intentions::matching;
             "/v1/connect/intentions/check" => GET [Servers] intentions::check;
@@ -200,9 +203,6 @@ impl Default for Routes {
             "/" => GET [Public] agent::front_page;
 
             "/v1/acl/oidc/*" => POST [Public] absent::other;
-            "/v1/discovery-chain/*" => GET|POST [Public] absent::layer7;
-            "/v1/catalog/gateway-services/*" => GET [Public] absent::layer7;
-            "/v1/health/ingress/*" => GET [Public] absent::layer7;
             "/v1/peering*" => GET|POST|DELETE [Public] absent::peering;
             "/v1/exported-services" => GET [Public] absent::peering;
             "/v1/agent/metrics/stream" => GET [Public] absent::other;

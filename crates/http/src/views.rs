@@ -68,6 +68,7 @@ impl Serialize for Shown<'_> {
             (Answer::Allowed(allowed), _) => json!({"Allowed": allowed}).serialize(out),
             (Answer::Destinations(found), _) => found.serialize(out),
             (Answer::VirtualIp(ip), _) => ip.serialize(out),
+            (Answer::GatewayServices(rows), _) => rows.serialize(out),
             (Answer::CaConfig(config), _) => config.serialize(out),
             (Answer::Grants(grants), _) => grants.as_ref().map(|it| &it.token).serialize(out),
         }

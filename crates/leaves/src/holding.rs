@@ -83,7 +83,7 @@ impl Holding {
             chain: issued.chain,
             private_key,
             service: match &self.subject {
-                Subject::Service(name) => name.to_string(),
+                Subject::Service(name) | Subject::Ingress { service: name, .. } => name.to_string(),
                 Subject::Agent(_) => String::new(),
             },
             service_uri: issued.uri,

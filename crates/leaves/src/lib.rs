@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use quick_cache::sync::Cache;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout_at};
-use tribune_model::{Error, Index, Leaf, Result, ServiceName, Subject};
+use tribune_model::{Error, Index, Leaf, Result, Subject};
 use tribune_seam::{Cluster, Leaves, Token};
 
 pub use holding::{Certified, Holding};
@@ -20,7 +20,7 @@ pub use holding::{Certified, Holding};
 const CAPACITY: usize = 16_384;
 
 /// By token too, so that each token's right to a certificate has been checked by a server.
-type Key = (Token, ServiceName);
+type Key = (Token, Subject);
 
 pub struct LeafCache {
     cluster: Arc<dyn Cluster>,
@@ -46,16 +46,13 @@ impl Leaves for LeafCache {
     async fn leaf(
         &self,
         token: &Token,
-        service: &ServiceName,
+        subject: &Subject,
         seen: Index,
         wait: Duration,
     ) -> Result<Arc<Leaf>> {
-        let (key, deadline) = ((token.clone(), service.clone()), Instant::now() + wait);
+        let (key, deadline) = ((token.clone(), subject.clone()), Instant::now() + wait);
         let new = async {
-            Ok::<_, Error>(Arc::new(Mutex::new(Holding::new(
-                Subject::Service(service.clone()),
-                Vec::new(),
-            ))))
+            Ok::<_, Error>(Arc::new(Mutex::new(Holding::new(subject.clone(), Vec::new()))))
         };
         let holding = self.holdings.get_or_insert_async(&key, new).await?;
         loop {

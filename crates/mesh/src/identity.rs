@@ -2,7 +2,12 @@
 //! so that no spelling of it escapes an intention.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use sha2::{Digest, Sha256};
 use tribune_model::{ServiceName, Subject};
+use tribune_routing::Place;
+
+/// How the names start that every ingress gateway may have in its certificate.
+pub const INGRESS_WILDCARD: &str = "*.ingress.";
 
 /// All but RFC 3986's unreserved characters, so that a name is always one segment.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -18,7 +23,9 @@ impl Realm {
     pub fn uri(&self, subject: &Subject) -> String {
         let Self { trust_domain, datacenter } = self;
         match subject {
-            Subject::Service(name) => self.service_prefix() + &escaped(name.as_str()),
+            Subject::Service(name) | Subject::Ingress { service: name, .. } => {
+                self.service_prefix() + &escaped(name.as_str())
+            }
             Subject::Agent(node) => {
                 format!("spiffe://{trust_domain}/agent/client/dc/{datacenter}/id/{}", escaped(node))
             }
@@ -37,6 +44,22 @@ impl Realm {
     /// The name by which a proxy asks for a service, in its TLS handshake.
     pub fn server_name(&self, service: &ServiceName) -> String {
         format!("{service}.default.{}.internal.{}", self.datacenter, self.trust_domain)
+    }
+
+    /// As [`Self::server_name`], for a target of a discovery chain.
+    pub fn name_of(&self, Place { service, subset, datacenter, peer }: &Place) -> String {
+        let (dot, trust_domain) = (if subset.is_empty() { "" } else { "." }, &self.trust_domain);
+        match peer.is_empty() {
+            true => format!("{subset}{dot}{service}.default.{datacenter}.internal.{trust_domain}"),
+            false => format!("{subset}{dot}{service}.default.{peer}.external.{trust_domain}"),
+        }
+    }
+
+    /// As [`Self::server_name`], for one address of a service that is outside the catalog.
+    pub fn name_at(&self, service: &ServiceName, address: &str) -> String {
+        let digest = Sha256::digest(address.to_lowercase());
+        let label: String = digest[..6].iter().map(|byte| format!("{byte:02x}")).collect();
+        format!("destination-{label}.{}", self.server_name(service))
     }
 
     /// As [`Self::server_name`], for a prepared query.

@@ -151,6 +151,24 @@ macro_rules! word_enum {
 }
 pub(crate) use word_enum;
 
+/// Declares parts of config entries: every field is optional, and written only if it is set.
+macro_rules! records {
+    ($($(#[$meta:meta])* pub struct $name:ident {
+        $($(#[$field_meta:meta])* pub $field:ident: $type:ty,)+
+    })+) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(default, rename_all = "PascalCase")]
+        pub struct $name {$(
+            $(#[$field_meta])*
+            #[serde(skip_serializing_if = "crate::encoding::is_default")]
+            pub $field: $type,
+        )+}
+    )+};
+}
+pub(crate) use records;
+
 /// Gives the JSON schema of a type that is read by hand. An empty one takes anything.
 macro_rules! schema {
     ($name:ident, $schema:tt) => {

@@ -117,5 +117,8 @@ pub struct Usage {
     pub server_instances: usize,
     pub proxy_instances: usize,
     pub native_instances: usize,
+    pub api_gateways: usize,
+    pub ingress_gateways: usize,
+    pub terminating_gateways: usize,
     pub kv_entries: usize,
 }

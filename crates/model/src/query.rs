@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::encoding::is_default;
 use crate::{
-    AclQuery, AclRecord, CaConfig, CaRoots, Check, ConfigEntry, Destination, Grants, Instance,
-    Intentions, KvEntry, MeshQuery, Meta, Node, NodeCoordinate, NodeName, NodeServices, Placement,
-    PreparedQuery, QueryResult, QuerySource, ServiceName, Session, Status,
+    AclQuery, AclRecord, CaConfig, CaRoots, Check, ConfigEntry, Destination, GatewayService,
+    Grants, Instance, Intentions, KvEntry, MeshQuery, Meta, Node, NodeCoordinate, NodeName,
+    NodeServices, Placement, PreparedQuery, QueryResult, QuerySource, ServiceName, Session, Status,
 };
 
 /// Equal queries share one answer, so a query holds everything that shapes it.
@@ -83,13 +83,23 @@ pub struct Selection {
     /// A filter expression; blank keeps everything.
     pub filter: String,
     pub near: Option<NodeName>,
-    /// Instead of a service's own instances, those at which the mesh reaches it: its proxies, and
-    /// its native instances.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub mesh: bool,
+    pub via: Via,
     /// Shows proxies with their central defaults.
     #[serde(default, skip_serializing_if = "is_default")]
     pub central_defaults: bool,
+}
+
+/// Which instances stand for a service.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Via {
+    /// Its own.
+    #[default]
+    Direct,
+    /// Its proxies, its native instances and its terminating gateways.
+    Mesh,
+    /// The ingress gateways that lead to it.
+    Ingress,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -134,6 +144,7 @@ pub enum Answer {
     CaConfig(Arc<CaConfig>),
     Destinations(Vec<Destination>),
     VirtualIp(Option<Ipv4Addr>),
+    GatewayServices(Vec<GatewayService>),
 }
 
 /// The name behind an address. A node comes before a service.

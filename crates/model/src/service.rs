@@ -1,5 +1,6 @@
 //! An instance of a service, and the views of it that queries return.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -39,7 +40,7 @@ pub struct Service {
     pub enable_tag_override: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub locality: Option<Box<Locality>>,
-    /// Set exactly for a `connect-proxy`.
+    /// A `connect-proxy` has one, and a gateway may.
     #[serde(with = "default_if_none")]
     pub proxy: Option<Box<Proxy>>,
     pub connect: ServiceConnect,
@@ -64,15 +65,31 @@ impl Service {
 
     /// The service that the mesh reaches at this instance, if any.
     pub fn mesh_name(&self) -> Option<&str> {
-        match &self.proxy {
+        match self.sidecar() {
             Some(proxy) => Some(&proxy.destination_service_name),
             None => self.connect.native.then_some(&self.name),
         }
     }
 
+    /// Its settings, if it is a sidecar.
+    pub fn sidecar(&self) -> Option<&Proxy> {
+        self.proxy.as_deref().filter(|_| !self.kind.is_gateway())
+    }
+
+    /// Its settings, if it is a sidecar or a gateway.
+    pub fn as_proxy(&self) -> Option<Cow<'_, Proxy>> {
+        let own = self.proxy.as_deref().map(Cow::Borrowed);
+        own.or_else(|| self.kind.is_gateway().then(Cow::default))
+    }
+
+    /// The service whose certificate it has, as a sidecar or a gateway.
+    pub fn identity(&self) -> &str {
+        self.sidecar().map_or(&self.name, |proxy| &proxy.destination_service_name)
+    }
+
     /// The proxy of a pod that no Service selects: nothing can dial it.
     pub fn is_outbound_only(&self) -> bool {
-        self.proxy.is_some() && self.port == 0 && self.socket_path.is_empty()
+        self.sidecar().is_some() && self.port == 0 && self.socket_path.is_empty()
     }
 
     pub fn has_tag(&self, wanted: &str) -> bool {
@@ -117,12 +134,18 @@ impl Service {
             (ServiceKind::Typical, Some(_)) => {
                 refuse("Proxy has no effect on a plain service: set Kind to \"connect-proxy\"")
             }
-            (ServiceKind::ConnectProxy, _) if self.connect.native => {
+            (ServiceKind::MeshGateway, _) => {
+                refuse(&unbuilt("federation or peering", "a mesh-gateway cannot be registered"))
+            }
+            _ if self.connect.native => {
                 refuse("A Proxy cannot also be Connect Native, only typical services")
             }
             (ServiceKind::ConnectProxy, Some(proxy)) => proxy.validate(),
             (ServiceKind::ConnectProxy, None) => Proxy::default().validate(),
-            (kind, _) => refuse(&unbuilt("gateways", &format!("a {kind} cannot be registered"))),
+            (ServiceKind::TerminatingGateway, _) if self.port == 0 => {
+                refuse("Port must be set for a terminating gateway: sidecars connect to it")
+            }
+            (_, proxy) => proxy.iter().try_for_each(|proxy| proxy.validate_gateway()),
         }
     }
 

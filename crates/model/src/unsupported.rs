@@ -23,7 +23,7 @@ fn is_zero(value: &Value) -> bool {
 macro_rules! only_when {
     ($(#[$meta:meta])* $name:ident, $acceptable:expr, $refusal:expr) => {
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
         pub struct $name;
 
         crate::encoding::schema!($name, {});
@@ -53,14 +53,13 @@ macro_rules! only_empty {
 }
 
 only_empty! {
-    NoAccessLogs => "Envoy's access logs",
-    NoDestination => "destinations outside the mesh",
     NoExtensions => "Envoy extensions",
-    NoFailover => "failover",
+    NoExternalSni => "meshes of other makes",
     NoJwt => "JWT checks in the mesh",
+    NoLocality => "routing by locality",
     NoNamedPorts => "several ports behind one sidecar",
-    NoOverride => "overrides of Envoy's resources",
     NoRateLimits => "rate limits in the mesh",
+    NoRouteCertificate => "certificates on routes",
 }
 
 only_when!(
@@ -98,6 +97,17 @@ impl DefaultTenant {
         if is_default { Ok(()) } else { Err(format!("{name:.80?}: {ENTERPRISE}")) }
     }
 }
+
+macro_rules! written_as_null {
+    ($($name:ident),+) => {$(
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_none()
+            }
+        }
+    )+};
+}
+written_as_null!(Ignored, NoExtensions, NoJwt, NoLocality, NoRouteCertificate, NotRemote);
 
 impl Serialize for DefaultTenant {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -1,12 +1,12 @@
 //! What a registration asks for that a proxy at layer 4 does not do.
 
-use tribune_mesh::{Inbound, Outbound, ProxyPlan};
+use tribune_mesh::{Outbound, ProxyPlan};
 use tribune_model::Service;
 
 use crate::{scrape, tls};
 
 pub fn of(plan: &ProxyPlan, registration: &Service) -> Vec<String> {
-    let mut ignored = of_inbound(&plan.inbound);
+    let mut ignored = of_proxy(plan);
     ignored.extend(plan.outbound.iter().flat_map(of_outbound));
     if let Some(proxy) = &registration.proxy {
         if proxy.expose.checks || !plan.exposed.is_empty() {
@@ -27,18 +27,26 @@ pub fn of(plan: &ProxyPlan, registration: &Service) -> Vec<String> {
             plan.inbound.protocol
         ));
     }
+    if !plan.inbound.admission.by_request.is_empty() {
+        caveats.push(
+            "The built-in sidecar sees no requests, so it denies every source whose intention has \
+             Permissions; `connect envoy` applies them"
+                .into(),
+        );
+    }
     if let Some(Err(fault)) = scrape::registered_address(registration) {
         caveats.push(format!("Ignoring {}: {fault}", scrape::ADDRESS_KEY));
     }
-    caveats.extend(tls::caveat("Incoming", &plan.mesh.tls.incoming));
-    caveats.extend(tls::caveat("Outgoing", &plan.mesh.tls.outgoing));
+    caveats.extend(tls::caveat("Incoming", &plan.setting.mesh.tls.incoming));
+    caveats.extend(tls::caveat("Outgoing", &plan.setting.mesh.tls.outgoing));
     caveats
 }
 
-fn of_inbound(inbound: &Inbound) -> Vec<String> {
+fn of_proxy(ProxyPlan { inbound, setting, .. }: &ProxyPlan) -> Vec<String> {
     let settings = [
         ("local_request_timeout_ms", inbound.request_timeout.is_some_and(|it| !it.is_zero())),
-        ("max_request_headers_kb", inbound.max_request_headers_kb.is_some()),
+        ("max_request_headers_kb", setting.max_request_headers_kb.is_some()),
+        ("AccessLogs", setting.access_logs.enabled),
     ];
     settings.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name.into()).collect()
 }
@@ -46,9 +54,12 @@ fn of_inbound(inbound: &Inbound) -> Vec<String> {
 fn of_outbound(outbound: &Outbound) -> Vec<String> {
     let is_limit = |limit: Option<u32>| limit.is_some_and(|limit| limit > 0);
     let settings = [
-        ("passive_health_check", outbound.ejection != Default::default()),
-        ("max_pending_requests", is_limit(outbound.limits.max_pending_requests)),
-        ("max_concurrent_requests", is_limit(outbound.limits.max_concurrent_requests)),
+        ("passive_health_check", outbound.dialing.ejection != Default::default()),
+        ("max_pending_requests", is_limit(outbound.dialing.limits.max_pending_requests)),
+        ("max_concurrent_requests", is_limit(outbound.dialing.limits.max_concurrent_requests)),
+        ("envoy_listener_json", !outbound.envoy_listener.is_empty()),
+        ("envoy_cluster_json", !outbound.envoy_cluster.is_empty()),
+        ("the Destination addresses", outbound.outside.is_some()),
     ];
     let given = settings.into_iter().filter(|(_, is_set)| *is_set);
     given.map(|(name, _)| format!("{name} of the upstream {}", outbound.target)).collect()

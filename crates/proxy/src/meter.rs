@@ -21,11 +21,21 @@ pub enum Reason {
     Connect,
     Idle,
     Reset,
+    NeedsEnvoy,
 }
 
 /// In the order of [`Reason`].
-const REASONS: [&str; 8] =
-    ["limit", "uninformed", "handshake", "denied", "no_endpoint", "connect", "idle", "reset"];
+const REASONS: [&str; 9] = [
+    "limit",
+    "uninformed",
+    "handshake",
+    "denied",
+    "no_endpoint",
+    "connect",
+    "idle",
+    "reset",
+    "needs_envoy",
+];
 
 #[derive(Debug)]
 pub struct Failure {

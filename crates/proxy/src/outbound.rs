@@ -9,6 +9,7 @@ use metrics::Counter;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::timeout;
+use tribune_client::ChainEffect;
 use tribune_mesh::{Endpoint, Target};
 use tribune_model::ServiceName;
 
@@ -17,7 +18,7 @@ use crate::balance::Balancer;
 use crate::facts::Current;
 use crate::follow::Followed;
 use crate::meter::{Failure, Meter, Reason};
-use crate::questions::{InstancesOf, Members};
+use crate::questions::{ChainOf, InstancesOf, Members, STEERED};
 use crate::wire::{Secured, Socket, relay};
 
 /// How many endpoints one connection tries.
@@ -28,7 +29,7 @@ pub struct Upstream {
     current: watch::Receiver<Arc<Current>>,
     uplink: Uplink,
     /// Followed from its first use: a transparent proxy calls few of the services that it may.
-    members: OnceLock<Followed<Members>>,
+    members: OnceLock<(Followed<Members>, Followed<ChainEffect>)>,
     balancer: Mutex<Balancer>,
     meter: Meter,
     failed_attempts: Counter,
@@ -48,14 +49,21 @@ impl Upstream {
         }
     }
 
-    pub fn follow(&self) -> &Followed<Members> {
+    pub fn follow(&self) -> &(Followed<Members>, Followed<ChainEffect>) {
         self.members.get_or_init(|| {
             let endpoints =
                 metrics::gauge!("proxy.upstream.endpoints", "upstream" => self.target.to_string());
-            Followed::start(
-                &self.uplink,
-                InstancesOf(self.target.clone(), endpoints),
-                Arc::default(),
+            (
+                Followed::start(
+                    &self.uplink,
+                    InstancesOf(self.target.clone(), endpoints),
+                    Arc::default(),
+                ),
+                Followed::start(
+                    &self.uplink,
+                    ChainOf(self.target.clone(), Mutex::new(ChainEffect::None)),
+                    Arc::default(),
+                ),
             )
         })
     }
@@ -84,7 +92,18 @@ impl Upstream {
         let current = self.current.borrow();
         let outbound = current.plan.outbound.iter().find(|it| it.target == self.target);
         let outbound = outbound.ok_or_else(|| Reason::NoEndpoint.because("it has been removed"))?;
-        Ok((outbound.limits.max_connections.filter(|limit| *limit > 0), outbound.connect_timeout))
+        let limit = outbound.dialing.limits.max_connections.filter(|limit| *limit > 0);
+        Ok((limit, outbound.dialing.patience()))
+    }
+
+    /// A chain may keep traffic from instances that must not have it, so one is never ignored.
+    async fn members(&self) -> Result<Arc<Members>, Failure> {
+        let (members, chain) = self.follow();
+        match (members.settled().await, chain.settled().await.as_deref()) {
+            (_, Some(ChainEffect::Steers)) => Err(Reason::NeedsEnvoy.because(STEERED)),
+            (Some(members), Some(_)) => Ok(members),
+            _ => Err(uninformed()),
+        }
     }
 
     /// Nothing has been read from the application yet, so trying again repeats nothing.
@@ -96,12 +115,9 @@ impl Upstream {
         let members = match (instance, &self.target) {
             (Some(at), Target::Service(service)) => {
                 let only = Endpoint { host: at.ip().to_string(), port: at.port(), weight: 1 };
-                Some(Arc::new(Members { service: service.clone(), endpoints: vec![only] }))
+                Arc::new(Members { service: service.clone(), endpoints: vec![only] })
             }
-            _ => timeout(patience, self.follow().settled()).await.ok().flatten(),
-        };
-        let Some(members) = members else {
-            return Err(Reason::Uninformed.because("the agent has not given its instances"));
+            _ => timeout(patience, self.members()).await.map_err(|_| uninformed())??,
         };
         let (mut tried, mut failure) = (Vec::new(), None);
         while let Some(endpoint) = self.choose(&members, &tried) {
@@ -131,7 +147,11 @@ impl Upstream {
     async fn attempt(&self, endpoint: &Endpoint, service: &ServiceName) -> io::Result<Secured> {
         let socket = Socket::connect_to_host(&endpoint.host, endpoint.port).await?;
         let current = self.current.borrow().clone();
-        let server_name = self.target.server_name(&current.plan.realm);
+        let server_name = self.target.server_name(&current.plan.setting.realm);
         Secured::handshake(socket, current.credentials.connect(service, server_name)?).await
     }
+}
+
+fn uninformed() -> Failure {
+    Reason::Uninformed.because("the agent has not given its instances and its discovery chain")
 }

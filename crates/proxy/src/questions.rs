@@ -3,7 +3,8 @@
 use std::fmt::{self, Display, Formatter};
 
 use http::StatusCode;
-use tribune_client::{Client, Error, Indexed, Since};
+use parking_lot::Mutex;
+use tribune_client::{ChainEffect, Client, Error, Indexed, Since};
 use tribune_mesh::{Endpoint, Realm, Target};
 use tribune_model::{
     CaRoots, Destination, Instance, Intentions, Leaf, MeshDefaults, Service, ServiceName,
@@ -17,12 +18,17 @@ const STRANGER: &str = "*stranger*";
 /// How many times intentions that keep changing are read, before the latest will do.
 const MAX_READINGS: usize = 4;
 
+pub const STEERED: &str = "its discovery chain routes, splits, redirects or picks a subset, which \
+                           needs Envoy: run `connect envoy` in place of this sidecar";
+
 pub struct Roots;
 pub struct Mesh;
 pub struct LeafOf(pub ServiceName);
 pub struct IntentionsOf(pub Realm, pub ServiceName);
 pub struct DestinationsOf(pub ServiceName);
 pub struct InstancesOf(pub Target, pub metrics::Gauge);
+/// With the effect that was last warned of.
+pub struct ChainOf(pub Target, pub Mutex<ChainEffect>);
 
 /// Where an upstream is, and whose certificate to expect there.
 #[derive(PartialEq)]
@@ -126,6 +132,27 @@ impl Question for InstancesOf {
     }
 }
 
+impl Question for ChainOf {
+    type Answer = ChainEffect;
+
+    async fn ask(&self, client: &Client, since: &Since) -> Answered<ChainEffect> {
+        let Target::Service(upstream) = &self.0 else { return Ok(polled(ChainEffect::None)) };
+        let answer = client.follow_chain(upstream.as_str(), since).await?;
+        match answer.value {
+            effect if std::mem::replace(&mut *self.1.lock(), effect) == effect => {}
+            ChainEffect::None => {}
+            ChainEffect::Tunes => tracing::warn!(
+                %upstream,
+                "The built-in sidecar ignores a service-resolver's failover, balancing and timeouts; `connect envoy` honours them"
+            ),
+            ChainEffect::Steers => {
+                tracing::warn!(%upstream, "Connections to an upstream will fail: {STEERED}")
+            }
+        }
+        Ok(answer)
+    }
+}
+
 impl Members {
     fn new(
         service: &str,
@@ -174,6 +201,12 @@ impl Display for IntentionsOf {
 impl Display for DestinationsOf {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "the services that {} may call", self.0)
+    }
+}
+
+impl Display for ChainOf {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "the discovery chain of {}", self.0)
     }
 }
 

@@ -77,7 +77,7 @@ impl Sidecar {
             };
             sidecar.listen().await.into_iter().try_for_each(Err)?;
             sidecar.warn(Vec::new());
-            let service = sidecar.current.borrow().plan.service.clone();
+            let service = sidecar.current.borrow().plan.setting.service.clone();
             tracing::info!(%service, "Proxy loaded config and ready to serve");
             Ok(sidecar)
         })

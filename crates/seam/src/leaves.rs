@@ -4,20 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tribune_model::{Index, Leaf, Result, ServiceName};
+use tribune_model::{Index, Leaf, Result, Subject};
 
 use crate::Token;
 
 #[async_trait]
 pub trait Leaves: Send + Sync {
-    /// The service's present certificate, renewed first if it is due. If that is the one whose
+    /// The present certificate, renewed first if it is due. If that is the one whose
     /// `modify_index` is `seen`, it waits up to `wait` for the next.
     ///
     /// Servers check the token when they sign. The caller must check that it is still good.
     async fn leaf(
         &self,
         token: &Token,
-        service: &ServiceName,
+        subject: &Subject,
         seen: Index,
         wait: Duration,
     ) -> Result<Arc<Leaf>>;

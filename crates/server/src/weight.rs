@@ -4,7 +4,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use tribune_model::{AclRecord, Answer, Check, EntryBody, Instance, Meta, Node, Query, Service};
+use tribune_model::{AclRecord, Answer, Check, Instance, Meta, Node, Query, Service};
 
 const ENTRY: usize = 512;
 const ROW: usize = 320;
@@ -43,14 +43,13 @@ fn rendered(answer: &Answer) -> usize {
             AclRecord::Policy(policy) => ROW + policy.rules.len(),
             _ => 2 * ROW,
         }),
-        Answer::ConfigEntries(rows) => sum(rows, |row| {
-            let config = match &row.body {
-                EntryBody::ProxyDefaults(defaults) => size(&defaults.config),
-                _ => 0,
-            };
-            ROW * (2 + row.sources().len()) + config + size(&row.meta)
-        }),
-        Answer::Intentions(found) => sum(&found.rows, |row| 2 * (ROW + size(&row.meta))),
+        Answer::ConfigEntries(rows) => {
+            sum(rows, |row| ROW * (2 + row.sources().len()) + 2 * size(&row.body) + size(&row.meta))
+        }
+        Answer::GatewayServices(rows) => sum(rows, |row| 2 * (ROW + size(row))),
+        Answer::Intentions(found) => {
+            sum(&found.rows, |row| 2 * (ROW + size(&(&row.meta, &row.permissions))))
+        }
         Answer::CaConfig(found) => ROW + size(&found.config),
         Answer::Destinations(rows) => sum(rows, |row| 2 * (ROW + size(&row.instances))),
         Answer::AddressOwner(_) | Answer::Allowed(_) | Answer::VirtualIp(_) => ROW,

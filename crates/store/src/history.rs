@@ -5,6 +5,7 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 use tribune_model::{AclKind, EntryKind, Index, NodeName, ServiceName, Status};
+use tribune_routing::Entries as _;
 
 use crate::State;
 use crate::tables::{Id, with_prefix};
@@ -42,7 +43,8 @@ pub enum Topic {
     AclKind(AclKind),
     /// One ACL record, by its ID in lower case.
     AclRecord(AclKind, Arc<str>),
-    /// Which instances the mesh reaches a service at.
+    /// Which instances and terminating gateways the mesh reaches a service at. Under the wildcard,
+    /// which gateways take any service.
     MeshMembers(ServiceName),
     /// Any config entry of this kind.
     Entries(EntryKind),

@@ -17,13 +17,15 @@ mod tables;
 mod template;
 mod write;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use imbl::OrdMap;
 use tribune_model::{
-    AutopilotConfig, ConfigEntry, Error, Index, NodeCoordinate, NodeName, Outcome, Result,
-    SERVER_SERVICE, ServiceName, Usage, WriteId,
+    AutopilotConfig, ConfigEntry, EntryBody, EntryKind, Error, Index, NodeCoordinate, NodeName,
+    Outcome, Result, SERVER_SERVICE, ServiceKind, ServiceName, Usage, WriteId,
 };
+use tribune_routing::Entries as _;
 
 pub use acl::{AclChange, Fact, Need, Review, Viewer, admit_acl, builtin_records, query_needs};
 pub use admit::{Admission, admit, admit_txn};
@@ -86,18 +88,33 @@ impl State {
         self.entries.get(kind, &name).is_some()
     }
 
+    /// The DNS names that an ingress gateway's entry gives it.
+    pub fn ingress_hosts(&self, gateway: &ServiceName) -> BTreeSet<String> {
+        match self.entries.get(EntryKind::IngressGateway, gateway).map(|entry| &entry.body) {
+            Some(EntryBody::IngressGateway(gateway)) => gateway.hosts(),
+            _ => BTreeSet::new(),
+        }
+    }
+
     pub fn autopilot(&self) -> Option<&AutopilotConfig> {
         self.autopilot.as_deref()
     }
 
     pub fn usage(&self) -> Usage {
+        let count = |kind| self.catalog.count_of(kind);
         Usage {
             nodes: self.catalog.node_count(),
             services: self.catalog.tags().service_count(),
             service_instances: self.catalog.service_count(),
             server_instances: self.catalog.placements(&ServiceName::new(SERVER_SERVICE)).count(),
-            proxy_instances: self.catalog.proxy_count(),
-            native_instances: self.catalog.mesh_count() - self.catalog.proxy_count(),
+            proxy_instances: count(ServiceKind::ConnectProxy),
+            native_instances: self
+                .catalog
+                .mesh_count()
+                .saturating_sub(count(ServiceKind::ConnectProxy)),
+            api_gateways: count(ServiceKind::ApiGateway),
+            ingress_gateways: count(ServiceKind::IngressGateway),
+            terminating_gateways: count(ServiceKind::TerminatingGateway),
             kv_entries: self.kv.len(),
         }
     }

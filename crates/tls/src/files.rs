@@ -74,6 +74,18 @@ pub fn identity(
     })
 }
 
+/// As [`identity`], for PEM that is in no file.
+pub fn check_pair(chain: &str, key: &str) -> Result<(), String> {
+    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(chain.as_bytes()).collect();
+    let chain = chain.ok().filter(|it| !it.is_empty()).ok_or("the certificate is not PEM")?;
+    let key =
+        PrivateKeyDer::from_pem_slice(key.as_bytes()).or(Err("the key is not unencrypted PEM"))?;
+    CertifiedKey::from_der(chain, key, &PROVIDER).map(drop).map_err(|error| match error {
+        rustls::Error::InconsistentKeys(_) => "the key is not that of the first certificate".into(),
+        other => format!("they cannot be used ({other}): give X.509 version 3, with RSA of 2048 bits or more, or ECDSA"),
+    })
+}
+
 impl Source<'_> {
     pub(crate) fn error(self, cause: impl Display) -> FileError {
         FileError { setting: self.0, path: self.1.to_owned(), cause: cause.to_string() }

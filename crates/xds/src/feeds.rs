@@ -6,15 +6,15 @@ use std::time::Duration;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, future};
 use tokio::time::sleep;
-use tribune_mesh::Target;
+use tribune_mesh::{Origin, Target};
 use tribune_model::{
     Answer, Error, Index, MeshQuery, NodeName, Principal, Query, QuerySource, Result, Selection,
-    ServiceName, Status,
+    ServiceName, Status, Subject, Via,
 };
 use tribune_seam::{Caller, Freshness, Reply, Shared, Token};
 
 use crate::Backend;
-use crate::inputs::{Feed, Registration, Update};
+use crate::inputs::{Brought, Feed, Registration};
 
 const WAIT: Duration = Duration::from_secs(600);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -23,7 +23,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 pub type Events = BoxStream<'static, Event>;
 
 pub enum Event {
-    Update(Update),
+    Registered(Registration),
+    Learnt(Feed, Brought),
     /// What the token allows now; `None` if ACLs are off.
     Rights(Option<Arc<Principal>>),
     Unregistered,
@@ -59,11 +60,15 @@ impl Source {
         };
         let query = Query::NodeServices { node, filter: String::new(), central_defaults: false };
         let id = self.proxy.clone();
-        self.answers("registration", query, move |answer| {
-            let Answer::NodeServices(found) = answer else { return None };
+        let find = move |reply: Reply| {
+            let Answer::NodeServices(found) = reply.answer() else {
+                return Some(Event::Refused(Error::unexpected()));
+            };
             let service = found.iter().flat_map(|it| &it.services).find(|it| it.id == id);
             Some(registered(service.and_then(|it| Registration::of(it.clone(), Vec::new()))))
-        })
+        };
+        let replies = self.replies("registration".into(), query);
+        replies.filter_map(move |reply| future::ready(reply.map_or_else(refusal, &find))).boxed()
     }
 
     fn local_registration(self: Arc<Self>) -> Events {
@@ -80,67 +85,61 @@ impl Source {
     }
 
     pub fn feed(self: Arc<Self>, feed: Feed) -> Events {
-        match feed {
-            Feed::Roots => self.answers("CA roots", Query::CaRoots, |answer| match answer {
-                Answer::CaRoots(roots) => Some(Event::Update(Update::Roots(roots.clone()))),
-                _ => None,
-            }),
-            Feed::Defaults(query) => self.answers("defaults", query.clone(), move |answer| {
-                let Answer::ConfigEntries(entries) = answer else { return None };
-                Some(Event::Update(Update::Defaults(query.clone(), entries.clone())))
-            }),
-            Feed::Intentions(service) => {
-                let query = Query::Mesh(MeshQuery::Inbound([service].into()));
-                self.answers("intentions", query, |answer| match answer {
-                    Answer::Intentions(it) => Some(Event::Update(Update::Intentions(it.clone()))),
-                    _ => None,
+        match feed.clone() {
+            Feed::Read(query) => self
+                .replies(subject_of(&query).into(), query)
+                .filter_map(move |reply| {
+                    let learnt = |reply: Reply| {
+                        Some(Event::Learnt(feed.clone(), Brought::Answer(reply.shared)))
+                    };
+                    future::ready(reply.map_or_else(refusal, learnt))
                 })
-            }
-            Feed::Destinations(service) => {
-                let query = Query::Mesh(MeshQuery::Destinations(service));
-                self.answers("destinations", query, |answer| match answer {
-                    Answer::Destinations(it) => {
-                        Some(Event::Update(Update::Destinations(it.clone())))
-                    }
-                    _ => None,
-                })
-            }
-            Feed::Leaf(service) => self.leaves(service),
-            Feed::Upstream(target) => self.upstream(target),
+                .boxed(),
+            Feed::Leaf(subject) => self.leaves(subject),
+            Feed::Instances(origin) => self.instances(origin),
         }
     }
 
-    fn leaves(self: Arc<Self>, service: ServiceName) -> Events {
+    fn leaves(self: Arc<Self>, subject: Subject) -> Events {
         let leaves = self.follow("certificate".into(), move |source, seen| {
-            let service = service.clone();
+            let subject = subject.clone();
             async move {
-                let leaf = source.backend.leaves.leaf(&source.token, &service, seen, WAIT).await?;
-                Ok((leaf.modify_index, Event::Update(Update::Leaf(leaf))))
+                let leaf = source.backend.leaves.leaf(&source.token, &subject, seen, WAIT).await?;
+                Ok((leaf.modify_index, Event::Learnt(Feed::Leaf(subject), Brought::Leaf(leaf))))
             }
         });
         leaves.filter_map(|result| future::ready(result.map_or_else(refusal, Some))).boxed()
     }
 
     /// An upstream that cannot be looked up has no instances, and holds up nothing else.
-    fn upstream(self: Arc<Self>, target: Target) -> Events {
-        let query = match &target {
-            Target::Service(name) => Query::Instances {
-                service: name.clone(),
-                tags: Vec::new(),
-                worst: Status::Warning,
-                selection: Selection { mesh: true, ..Selection::default() },
-            },
-            Target::Query(name) => {
+    fn instances(self: Arc<Self>, origin: Origin) -> Events {
+        let of_service = |name: &ServiceName, via| {
+            let selection = Selection { via, ..Selection::default() };
+            (
+                name.to_string(),
+                Query::Instances {
+                    service: name.clone(),
+                    tags: Vec::new(),
+                    worst: Status::Warning,
+                    selection,
+                },
+            )
+        };
+        let (upstream, query) = match &origin {
+            Origin::Mesh(Target::Service(name)) => of_service(name, Via::Mesh),
+            Origin::Catalog(name) => of_service(name, Via::Direct),
+            Origin::Mesh(target @ Target::Query(name)) => {
                 let agent = self.node.as_ref().unwrap_or(&self.backend.node_name).clone();
                 let source = QuerySource { agent, mesh: true, ..QuerySource::default() };
-                Query::Execute { name: name.clone(), source }
+                (target.to_string(), Query::Execute { name: name.clone(), source })
             }
+            Origin::Fixed(_) => return stream::empty().boxed(),
         };
-        let (proxy, mut said) = (self.proxy.clone(), None);
-        let events = self.replies(format!("upstream {target}"), query).filter_map(move |reply| {
+        let (proxy, feed, mut said) = (self.proxy.clone(), Feed::Instances(origin), None);
+        let events = self.replies(format!("upstream {upstream}"), query).filter_map(move |reply| {
             let flaw = reply.as_ref().ok().and_then(flaw);
             if let Some(flaw) = flaw.filter(|_| flaw != said) {
-                tracing::warn!(proxy, upstream = %target, "{flaw}");
+                tracing::warn!(proxy, %upstream, "{flaw}");
             }
             said = flaw;
             let shared = match reply {
@@ -148,21 +147,7 @@ impl Source {
                 Err(Error::NoLeader | Error::Interrupted(_) | Error::Failed(_)) => None,
                 Err(_) => Some(Shared::new(Answer::Instances(Vec::new()))),
             };
-            future::ready(shared.map(|it| Event::Update(Update::Upstream(target.clone(), it))))
-        });
-        events.boxed()
-    }
-
-    fn answers(
-        self: Arc<Self>,
-        what: &str,
-        query: Query,
-        event: impl Fn(&Answer) -> Option<Event> + Send + 'static,
-    ) -> Events {
-        let events = self.replies(what.into(), query).filter_map(move |reply| {
-            future::ready(reply.map_or_else(refusal, |reply| {
-                event(reply.answer()).or_else(|| Some(Event::Refused(Error::unexpected())))
-            }))
+            future::ready(shared.map(|it| Event::Learnt(feed.clone(), Brought::Answer(it))))
         });
         events.boxed()
     }
@@ -218,7 +203,16 @@ impl Source {
 }
 
 fn registered(found: Option<Registration>) -> Event {
-    found.map_or(Event::Unregistered, |it| Event::Update(Update::Registration(it)))
+    found.map_or(Event::Unregistered, Event::Registered)
+}
+
+fn subject_of(query: &Query) -> &'static str {
+    match query {
+        Query::CaRoots => "CA roots",
+        Query::Mesh(MeshQuery::Inbound(_)) => "intentions",
+        Query::Mesh(MeshQuery::Destinations(_)) => "destinations",
+        _ => "config entries",
+    }
 }
 
 /// Any other failure leaves the proxy with what it has.

@@ -25,10 +25,10 @@ impl Follower {
     }
 
     /// Starts those of `wanted` that are not running, and stops all others.
-    pub fn keep(&mut self, wanted: HashSet<Feed>) {
+    pub fn keep(&mut self, wanted: &HashSet<Feed>) {
         self.running.extract_if(|feed, _| !wanted.contains(feed)).for_each(|(_, it)| it.abort());
         for feed in wanted {
-            self.running.entry(feed).or_insert_with_key(|feed| {
+            self.running.entry(feed.clone()).or_insert_with(|| {
                 let (events, handle) = stream::abortable(self.source.clone().feed(feed.clone()));
                 self.events.push(events.boxed());
                 handle

@@ -14,13 +14,12 @@ mod resources;
 mod service;
 mod session;
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use tokio::sync::Semaphore;
-use tribune_model::MeshSettings;
 use tribune_seam::{Cluster, Guard, Leaves, Local};
 
+pub use inputs::Surroundings;
 pub use listen::Listener;
 
 /// How many proxies one agent serves at once.
@@ -32,11 +31,8 @@ pub struct Backend {
     pub guard: Arc<dyn Guard>,
     pub local: Arc<dyn Local>,
     pub leaves: Arc<dyn Leaves>,
-    pub datacenter: String,
     pub node_name: String,
-    /// Where the agent's health checks come from, besides loopback.
-    pub own_addresses: Vec<IpAddr>,
-    pub settings: MeshSettings,
+    pub surroundings: Surroundings,
 }
 
 /// The xDS server. Clones share their limits, so one can serve each listener.

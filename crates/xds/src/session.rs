@@ -11,14 +11,14 @@ use envoy_types::pb::google::protobuf::value;
 use futures_util::FutureExt;
 use tokio::time::timeout;
 use tonic::{Status, Streaming};
-use tribune_model::{Access, Error, MeshSettings, Principal, Resource};
+use tribune_model::{Access, Error, Resource, Service, ServiceName};
 use tribune_seam::Token;
 
 use crate::Backend;
 use crate::delta::{Delta, Rejection};
 use crate::feeds::{Event, Source};
 use crate::follower::Follower;
-use crate::inputs::{Inputs, Update};
+use crate::inputs::{Inputs, Replanned};
 
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// Of a proxy's ID, and of its node's name.
@@ -30,8 +30,6 @@ pub struct Session {
     source: Arc<Source>,
     requests: Streaming<DeltaDiscoveryRequest>,
     follower: Follower,
-    /// `None` if ACLs are off.
-    principal: Option<Arc<Principal>>,
     inputs: Inputs,
     delta: Delta,
     /// Whether it has been said that the proxy is not registered.
@@ -52,18 +50,15 @@ impl Session {
             let refusal = status(error);
             Status::new(refusal.code(), format!("{}, for the proxy {proxy:?}", refusal.message()))
         })?;
+        let mut surroundings = backend.surroundings.clone();
         // The switch is for an agent's own services.
-        let central_defaults = backend.settings.central_defaults || node.is_some();
-        let settings = MeshSettings { central_defaults, ..backend.settings };
-        let inputs =
-            Inputs::new(settings, backend.datacenter.clone(), backend.own_addresses.clone());
+        surroundings.settings.central_defaults |= node.is_some();
         let source = Arc::new(Source { backend, token, proxy, node });
         let mut session = Self {
             follower: Follower::new(source.clone(), principal.clone()),
             source,
             requests,
-            principal,
-            inputs,
+            inputs: Inputs::new(surroundings, principal),
             delta: Delta::default(),
             is_missed: false,
         };
@@ -120,11 +115,12 @@ impl Session {
             let Some(event) = self.follower.next().now_or_never() else { break };
             self.handle(event)?;
         }
-        if let Some(replanned) = self.inputs.replan() {
-            if let Some(fault) = replanned.new_fault {
-                let proxy = self.source.proxy.as_str();
-                tracing::error!(proxy, "cannot apply a proxy's registration: {fault}");
-            }
+        if let Some(Replanned { fault, caveats }) = self.inputs.replan() {
+            let proxy = self.source.proxy.as_str();
+            fault.inspect(|fault| {
+                tracing::error!(proxy, "cannot apply a proxy's settings: {fault}")
+            });
+            caveats.iter().for_each(|caveat| tracing::warn!(proxy, "{caveat}"));
             self.follower.keep(self.inputs.feeds());
         }
         Ok(())
@@ -133,17 +129,22 @@ impl Session {
     fn handle(&mut self, event: Event) -> Result<(), Status> {
         match event {
             Event::Refused(error) => return Err(status(error)),
-            Event::Rights(principal) => self.principal = principal,
+            Event::Rights(principal) => self.inputs.set_principal(principal),
             Event::Unregistered => self.miss(),
-            Event::Update(Update::Registration(registration)) => {
+            Event::Registered(registration) => {
                 // Its token, certificate and intentions are all another service's.
-                if self.inputs.service().is_some_and(|it| *it != registration.destination()) {
+                let role = |it: &Service| (it.kind, ServiceName::new(it.identity()));
+                if self
+                    .inputs
+                    .registered()
+                    .is_some_and(|it| role(it) != role(&registration.service))
+                {
                     return Err(Status::aborted("the proxy now stands for another service"));
                 }
-                self.inputs.apply(Update::Registration(registration));
+                self.inputs.register(registration);
             }
-            Event::Update(update) => {
-                self.inputs.apply(update);
+            Event::Learnt(feed, brought) => {
+                self.inputs.learn(feed, brought);
                 return Ok(());
             }
         }
@@ -151,8 +152,8 @@ impl Session {
     }
 
     fn authorize(&self) -> Result<(), Error> {
-        let Some(principal) = &self.principal else { return Ok(()) };
-        match self.inputs.destination() {
+        let Some(principal) = self.inputs.principal() else { return Ok(()) };
+        match self.inputs.registered().map(Service::identity) {
             Some(name) => principal.require(Resource::Service, Access::Write, name),
             // Only a token that could be some proxy's may wait for a registration.
             None if principal.authorizer.allows_any(Resource::Service, Access::Write) => Ok(()),
@@ -162,7 +163,7 @@ impl Session {
 
     /// A proxy outlives its registration while it drains, and intentions must still reach it.
     fn miss(&mut self) {
-        if self.inputs.service().is_some() || std::mem::replace(&mut self.is_missed, true) {
+        if self.inputs.registered().is_some() || std::mem::replace(&mut self.is_missed, true) {
             return;
         }
         let place = match &self.source.node {

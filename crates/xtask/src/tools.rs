@@ -56,6 +56,18 @@ pub fn conda_package(package: &str, version: &str, path: &str) -> Result<PathBuf
     Ok(program)
 }
 
+/// The directory of a module. One with no `@version` has that of e2e/go-client/go.mod.
+pub fn go_module(module: &str) -> Result<PathBuf> {
+    let go = find("go").context("this suite needs Go on PATH")?;
+    let download = stdout_of(
+        Command::new(go)
+            .current_dir(workspace::path("e2e/go-client"))
+            .args(["mod", "download", "-json", module]),
+    )?;
+    let download: serde_json::Value = serde_json::from_str(&download)?;
+    Ok(download["Dir"].as_str().context("go gave no directory")?.into())
+}
+
 /// A program that the machine already has, or else that of a Debian package.
 pub fn debian(program: &str, package: &str) -> Result<PathBuf> {
     if let Some(path) = find(program) {

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use tribune_model::{BUILT_IN_CA, CaConfig, ConfigEntry, MeshSettings};
+use tribune_routing::EntrySet;
 
 use super::Builder;
 use crate::{MeshConfig, Role};
@@ -34,7 +36,8 @@ impl Builder<'_> {
             enabled,
             ca: (role.is_server() && enabled).then(|| self.ca()),
             allows_others,
-            entries: self.entries(),
+            entries: self
+                .entries(&self.settings.text("datacenter").unwrap_or("dc1").to_lowercase()),
             settings: MeshSettings {
                 central_defaults: settings.bool("enable_central_service_config") != Some(false),
                 denies_by_default: policy.is_some() && !allows_others,
@@ -68,11 +71,11 @@ impl Builder<'_> {
         config
     }
 
-    fn entries(&mut self) -> Vec<ConfigEntry> {
+    fn entries(&mut self, datacenter: &str) -> Vec<ConfigEntry> {
         let (mut entries, mut keys) = (Vec::new(), BTreeSet::new());
         for (block, at) in self.settings.blocks("config_entries.bootstrap") {
             match ConfigEntry::from_document(block.clone()) {
-                Ok(entry) if keys.insert(entry.key()) => entries.push(entry),
+                Ok(entry) if keys.insert(entry.key()) => entries.push((entry, at)),
                 Ok(entry) => {
                     let message =
                         format!("the {} entry {:?} is given twice", entry.kind(), entry.name);
@@ -84,7 +87,17 @@ impl Builder<'_> {
                 Err(error) => self.findings.error(at, "this config entry is invalid", error),
             }
         }
-        entries
+        // A new cluster has no other entries, and would start without those that it refused.
+        let all = EntrySet::from_iter(entries.iter().map(|(entry, _)| Arc::new(entry.clone())));
+        for (entry, at) in &entries {
+            if let Err(fault) = tribune_routing::check(&all, entry) {
+                self.findings.error(*at, "this config entry conflicts with the others", fault);
+            }
+            for warning in entry.warnings(datacenter) {
+                self.findings.warn(*at, "this config entry may not do what it says", warning);
+            }
+        }
+        entries.into_iter().map(|(entry, _)| entry).collect()
     }
 
     /// Empty if either end is turned off.

@@ -131,7 +131,7 @@ fn whatever_would_guard_access_or_route_traffic_stops_the_agent() {
         "auto_config { enabled = true }",
         r#"start_join = ["provider=aws tag_key=a"]"#,
         r#"retry_join_wan = ["a"]"#,
-        r#"config_entries { bootstrap { kind = "service-router" name = "a" } }"#,
+        r#"config_entries { bootstrap { kind = "exported-services" name = "a" } }"#,
         r#"partition = "a""#,
         r#"service { name = "a" kind = "mesh-gateway" }"#,
         r#"service { name = "a" check { os_service = "a" interval = "1s" } }"#,

@@ -129,8 +129,8 @@ impl Resolver {
             return Box::pin(self.describe_zone(zone, request)).await;
         }
         let Some(lookup) = lookup else {
-            let reason = "Names take the form NAME.service, .connect, .virtual, .node, .query or \
-                          .addr; there are no ingress, peer or namespace lookups";
+            let reason = "Names take the form NAME.service, .connect, .virtual, .ingress, .node, \
+                          .query or .addr; there are no peer or namespace lookups";
             return Ok(nothing(zone, ResponseCode::NXDomain).because(reason));
         };
         let mut tailored = matches!(lookup.subject, Subject::PreparedQuery(_));
@@ -188,11 +188,11 @@ impl Resolver {
                 worst,
                 selection: Selection::default(),
             },
-            Subject::Mesh(name) => Query::Instances {
+            Subject::Via(via, name) => Query::Instances {
                 service: ServiceName::new(&name),
                 tags: Vec::new(),
                 worst,
-                selection: Selection { mesh: true, ..Selection::default() },
+                selection: Selection { via, ..Selection::default() },
             },
             Subject::Virtual(name) => Query::Mesh(MeshQuery::VirtualIp(ServiceName::new(&name))),
             Subject::PreparedQuery(name) => {

@@ -5,10 +5,6 @@ use tribune_model::Error;
 use crate::exchange::Exchange;
 use crate::response::Handled;
 
-pub async fn layer7(_: Exchange) -> Handled {
-    lacks("discovery chains or gateways")
-}
-
 pub async fn peering(_: Exchange) -> Handled {
     lacks("cluster peering")
 }

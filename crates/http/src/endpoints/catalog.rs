@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 use tribune_model::{
-    Check, DefaultTenant, Ignored, Locality, Meta, Node, NodeName, NotRemote, Query, Registration,
-    Request, Selection, Service, ServiceName,
+    Check, DefaultTenant, Ignored, Locality, MeshQuery, Meta, Node, NodeName, NotRemote, Query,
+    Registration, Request, Selection, Service, ServiceName, Via,
 };
 
 use crate::exchange::Exchange;
@@ -25,16 +25,21 @@ pub async fn services(x: Exchange) -> Handled {
 }
 
 pub async fn service(x: Exchange) -> Handled {
-    placements(x, false).await
+    placements(x, Via::Direct).await
 }
 
 pub async fn in_mesh(x: Exchange) -> Handled {
-    placements(x, true).await
+    placements(x, Via::Mesh).await
 }
 
-async fn placements(x: Exchange, mesh: bool) -> Handled {
+pub async fn behind_gateway(x: Exchange) -> Handled {
+    let gateway = ServiceName::new(x.name("gateway name")?);
+    x.for_discovery().answer(Query::Mesh(MeshQuery::GatewayServices(gateway))).await
+}
+
+async fn placements(x: Exchange, via: Via) -> Handled {
     let service = ServiceName::new(x.name("service name")?);
-    let selection = Selection { mesh, ..x.selection() };
+    let selection = Selection { via, ..x.selection() };
     let query = Query::Placements { service, tags: x.tags(), selection };
     x.for_discovery().answer(query).await
 }

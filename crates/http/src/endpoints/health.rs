@@ -1,24 +1,28 @@
 //! `/v1/health`
 
-use tribune_model::{CheckScope, Error, NodeName, Query, Selection, ServiceName, Status};
+use tribune_model::{CheckScope, Error, NodeName, Query, Selection, ServiceName, Status, Via};
 
 use crate::exchange::Exchange;
 use crate::response::Handled;
 
 pub async fn service(x: Exchange) -> Handled {
-    instances(x, false).await
+    instances(x, Via::Direct).await
 }
 
 pub async fn in_mesh(x: Exchange) -> Handled {
-    instances(x, true).await
+    instances(x, Via::Mesh).await
 }
 
-async fn instances(x: Exchange, mesh: bool) -> Handled {
+pub async fn ingress(x: Exchange) -> Handled {
+    instances(x, Via::Ingress).await
+}
+
+async fn instances(x: Exchange, via: Via) -> Handled {
     let query = Query::Instances {
         service: ServiceName::new(x.name("service name")?),
         tags: x.tags(),
         worst: if x.params.switch("passing")? { Status::Passing } else { Status::Critical },
-        selection: Selection { mesh, ..x.selection() },
+        selection: Selection { via, ..x.selection() },
     };
     x.for_discovery().answer(query).await
 }

@@ -1,16 +1,10 @@
 //! `/v1/operator`
 
-use std::collections::BTreeMap;
-
 use serde_json::json;
 use tribune_model::{Call, Error, RaftConfiguration, Response, Result, ServerRef};
 
 use crate::exchange::Exchange;
 use crate::response::{self, Handled};
-
-/// Clients expect a count of each, though the catalog refuses them all.
-const GATEWAY_KINDS: [&str; 4] =
-    ["api-gateway", "ingress-gateway", "mesh-gateway", "terminating-gateway"];
 
 pub async fn raft_configuration(mut x: Exchange) -> Handled {
     x.choose_freshness()?;
@@ -50,17 +44,22 @@ pub async fn usage(mut x: Exchange) -> Handled {
     let Response::Usage(usage) = x.call(Call::Usage).await? else {
         return Err(Error::unexpected());
     };
-    let mut mesh = BTreeMap::from(GATEWAY_KINDS.map(|kind| (kind, 0)));
-    mesh.extend([
-        ("connect-native", usage.native_instances),
-        ("connect-proxy", usage.proxy_instances),
-    ]);
+    let mesh = json!({
+        "connect-native": usage.native_instances,
+        "connect-proxy": usage.proxy_instances,
+        "api-gateway": usage.api_gateways,
+        "ingress-gateway": usage.ingress_gateways,
+        "terminating-gateway": usage.terminating_gateways,
+        // Clients expect a count, though the catalog refuses them.
+        "mesh-gateway": 0,
+    });
+    let gateways = usage.api_gateways + usage.ingress_gateways + usage.terminating_gateways;
     let counts = json!({
         "Nodes": usage.nodes,
         "Services": usage.services,
         "ServiceInstances": usage.service_instances,
         "ConnectServiceInstances": mesh,
-        "BillableServiceInstances": usage.service_instances.saturating_sub(usage.server_instances + usage.proxy_instances),
+        "BillableServiceInstances": usage.service_instances.saturating_sub(usage.server_instances + usage.proxy_instances + gateways),
     });
     x.json(&json!({"Usage": {&x.backend().datacenter: counts}}))
 }

@@ -63,6 +63,13 @@ impl Signer {
             .map_err(|error| refused(format!("the signing request is not valid: {error}")))?;
         let (name, hosts) = match order.subject {
             Subject::Service(name) => (name.as_str(), Vec::new()),
+            Subject::Ingress { service, hosts } => {
+                let hosts = hosts.iter().filter(|host| !may_name_server(host, order.datacenter));
+                (
+                    service.as_str(),
+                    CertificateParams::new(Vec::from_iter(hosts.cloned()))?.subject_alt_names,
+                )
+            }
             Subject::Agent(node) => (node.as_str(), agent_hosts(asked.params.subject_alt_names)?),
         };
         if name.is_empty() || name.contains('*') || name.len() > MAX_NAME_BYTES {
@@ -93,6 +100,15 @@ impl Signer {
             index: 0,
         })
     }
+}
+
+/// Agents under `auto_encrypt` trust the mesh's roots, and know a server by its name.
+fn may_name_server(host: &str, datacenter: &str) -> bool {
+    let labels: Vec<_> = host.split('.').collect();
+    labels.windows(2).any(|pair| {
+        let is_first = ["server", "*"].iter().any(|it| pair[0].eq_ignore_ascii_case(it));
+        is_first && pair[1].eq_ignore_ascii_case(datacenter)
+    })
 }
 
 fn agent_hosts(asked: Vec<SanType>) -> Result<Vec<SanType>, CaError> {

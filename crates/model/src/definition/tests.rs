@@ -72,7 +72,7 @@ fn each_mistake_is_named() {
         (r#""socket_path":"/s","port":1"#, "both a socket path"),
         (r#""ports":[{"name":"a","port":1}]"#, "must be marked as Default"),
         (r#""ports":[{"name":"a","port":1},{"name":"A","port":2}]"#, "unique"),
-        (r#""kind":"mesh-gateway""#, "does not have gateways"),
+        (r#""kind":"mesh-gateway""#, "does not have federation"),
         (r#""namespace":"team""#, "Enterprise"),
         (r#""check":{"ttl":"1s","interval":"1s"}"#, "cannot both"),
         (r#""check":{"ttl":"1s","tcp":"h:1"}"#, "cannot both"),

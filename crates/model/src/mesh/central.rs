@@ -24,7 +24,7 @@ impl Proxy {
     pub fn services(&self) -> BTreeSet<ServiceName> {
         let services = self.upstreams.iter().filter(|upstream| !upstream.is_query());
         let names = services.map(|it| &it.destination_name).chain([&self.destination_service_name]);
-        names.map(|name| ServiceName::new(name)).collect()
+        names.filter(|name| !name.is_empty()).map(|name| ServiceName::new(name)).collect()
     }
 
     /// The proxy as it runs.
@@ -38,6 +38,7 @@ impl Proxy {
         }
         if let Some(global) = central.global {
             fill(&mut proxy.config, global.config.clone());
+            or(&mut proxy.access_logs, &global.access_logs);
             proxy.fill_from(
                 global.mode,
                 global.transparent_proxy,
@@ -86,7 +87,7 @@ impl<'a> Central<'a> {
                 EntryBody::ServiceDefaults(own) => {
                     central.services.insert(ServiceName::new(&entry.name), own);
                 }
-                EntryBody::ServiceIntentions(_) | EntryBody::Mesh(_) => {}
+                _ => {}
             }
         }
         central
@@ -131,13 +132,15 @@ impl ServiceDefaults {
 }
 
 impl UpstreamConfig {
-    fn options(&self) -> UpstreamOptions {
+    pub(super) fn options(&self) -> UpstreamOptions {
         UpstreamOptions {
             protocol: self.protocol,
             connect_timeout_ms: self.connect_timeout_ms,
             limits: self.limits,
             passive_health_check: self.passive_health_check,
             balance_outbound_connections: self.balance_outbound_connections,
+            envoy_listener_json: self.envoy_listener_json.clone(),
+            envoy_cluster_json: self.envoy_cluster_json.clone(),
         }
     }
 }

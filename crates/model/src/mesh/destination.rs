@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Service, Upstream};
+use crate::{OutsideAddresses, Service, Upstream};
 
 /// The tagged address that the servers give to every member of the mesh.
 pub const VIRTUAL_ADDRESS: &str = "consul-virtual";
@@ -28,6 +28,9 @@ pub struct Destination {
     pub addresses: Vec<IpAddr>,
     /// Those of its instances that are dialed directly.
     pub instances: Vec<IpAddr>,
+    /// What is dialed there goes through its terminating gateway.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outside: Option<OutsideAddresses>,
 }
 
 impl Service {

@@ -1,21 +1,18 @@
 //! Config entries: the mesh's central settings, each known by its kind and name.
 
-use std::collections::BTreeSet;
-
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tribune_gostyle::json::{Unknown, from_document};
 
 use super::options::is_same_key;
-use super::unbuilt;
-use crate::encoding::{is_default, word_enum};
+use super::{check_service, unbuilt};
+use crate::encoding::word_enum;
 use crate::meta::validate_meta_size;
 use crate::{
-    Balance, DefaultTenant, Error, Expose, Ignored, Index, MeshGateway, MeshHttp, MeshTls, Meta,
-    NoAccessLogs, NoDestination, NoExtensions, NoFailover, NoOverride, NoRateLimits, NotRemote,
-    Opaque, PassiveHealthCheck, Protocol, ProxyMode, ProxyOptions, Result, ServiceIntentions,
-    ServiceName, TransparentProxy, UpstreamLimits, WILDCARD,
+    ApiGateway, CertificatePair, DefaultTenant, Error, HttpRoute, Ignored, Index, IngressGateway,
+    MeshDefaults, Meta, Opaque, ProxyDefaults, Result, ServiceDefaults, ServiceIntentions,
+    ServiceName, ServiceResolver, ServiceRouter, ServiceSplitter, TcpRoute, TerminatingGateway,
+    WILDCARD,
 };
 
 /// The name of the only `proxy-defaults` entry.
@@ -23,31 +20,75 @@ pub const GLOBAL: &str = "global";
 /// The name of the only `mesh` entry.
 pub const MESH: &str = "mesh";
 
-word_enum!(EntryKind, "config entry kind" {
-    ProxyDefaults = "proxy-defaults",
-    ServiceDefaults = "service-defaults",
-    ServiceIntentions = "service-intentions",
-    Mesh = "mesh",
-});
+/// In the reply to a write, once for each of [`ConfigEntry::warnings`].
+pub const WARNING_HEADER: &str = "x-tribune-warning";
 
 /// Consul's other kinds, of which there is never an entry.
-pub const UNBUILT_ENTRY_KINDS: [&str; 15] = [
-    "service-resolver",
-    "service-router",
-    "service-splitter",
-    "ingress-gateway",
-    "terminating-gateway",
-    "api-gateway",
+pub const UNBUILT_ENTRY_KINDS: [&str; 5] = [
     "bound-api-gateway",
-    "http-route",
-    "tcp-route",
-    "inline-certificate",
-    "file-system-certificate",
     "jwt-provider",
     "exported-services",
     "sameness-group",
     "control-plane-request-limit",
 ];
+
+macro_rules! kinds {
+    ($($kind:ident($body:ty) = $word:literal,)+) => {
+        word_enum!(EntryKind, "config entry kind" { $($kind = $word,)+ });
+
+        #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+        pub enum EntryBody {
+            $($kind($body),)+
+        }
+
+        #[derive(Serialize)]
+        #[serde(untagged)]
+        enum Untagged<'a> {
+            $($kind(&'a $body),)+
+        }
+
+        impl EntryKind {
+            const WORDS: &[&str] = &[$($word),+];
+        }
+
+        impl EntryBody {
+            pub fn kind(&self) -> EntryKind {
+                match self {
+                    $(Self::$kind(_) => EntryKind::$kind,)+
+                }
+            }
+
+            fn decode(kind: EntryKind, fields: Opaque) -> Result<Self> {
+                match kind {
+                    $(EntryKind::$kind => decode(fields).map(Self::$kind),)+
+                }
+            }
+
+            fn untagged(&self) -> Untagged<'_> {
+                match self {
+                    $(Self::$kind(body) => Untagged::$kind(body),)+
+                }
+            }
+        }
+    };
+}
+
+kinds! {
+    ProxyDefaults(ProxyDefaults) = "proxy-defaults",
+    ServiceDefaults(Box<ServiceDefaults>) = "service-defaults",
+    ServiceIntentions(ServiceIntentions) = "service-intentions",
+    Mesh(MeshDefaults) = "mesh",
+    ServiceResolver(ServiceResolver) = "service-resolver",
+    ServiceSplitter(ServiceSplitter) = "service-splitter",
+    ServiceRouter(ServiceRouter) = "service-router",
+    IngressGateway(IngressGateway) = "ingress-gateway",
+    TerminatingGateway(TerminatingGateway) = "terminating-gateway",
+    ApiGateway(ApiGateway) = "api-gateway",
+    HttpRoute(HttpRoute) = "http-route",
+    TcpRoute(TcpRoute) = "tcp-route",
+    InlineCertificate(CertificatePair) = "inline-certificate",
+    FileSystemCertificate(CertificatePair) = "file-system-certificate",
+}
 
 /// As stored. [`Self::from_document`] and [`Self::document`] are its form in the API.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,138 +98,6 @@ pub struct ConfigEntry {
     pub body: EntryBody,
     pub create_index: Index,
     pub modify_index: Index,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum EntryBody {
-    ProxyDefaults(ProxyDefaults),
-    ServiceDefaults(ServiceDefaults),
-    ServiceIntentions(ServiceIntentions),
-    Mesh(MeshDefaults),
-}
-
-word_enum!(#[derive(Default)] MutualTls, "MutualTLSMode" {
-    #[default]
-    Unset = "",
-    Strict = "strict",
-    Permissive = "permissive",
-});
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "PascalCase")]
-pub struct ProxyDefaults {
-    #[serde(skip_serializing_if = "is_default")]
-    pub config: Opaque,
-    #[serde(skip_serializing_if = "is_default")]
-    pub mode: ProxyMode,
-    pub transparent_proxy: TransparentProxy,
-    #[serde(rename = "MutualTLSMode", skip_serializing_if = "is_default")]
-    pub mutual_tls_mode: MutualTls,
-    pub mesh_gateway: MeshGateway,
-    pub expose: Expose,
-    #[serde(skip_serializing)]
-    pub access_logs: NoAccessLogs,
-    #[serde(skip_serializing)]
-    pub envoy_extensions: NoExtensions,
-    #[serde(skip_serializing)]
-    pub failover_policy: NoFailover,
-    #[serde(skip_serializing)]
-    pub prioritize_by_locality: NoFailover,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "PascalCase")]
-pub struct ServiceDefaults {
-    #[serde(skip_serializing_if = "is_default")]
-    pub protocol: Protocol,
-    #[serde(skip_serializing_if = "is_default")]
-    pub mode: ProxyMode,
-    #[serde(skip_serializing_if = "is_default")]
-    pub transparent_proxy: TransparentProxy,
-    #[serde(rename = "MutualTLSMode", skip_serializing_if = "is_default")]
-    pub mutual_tls_mode: MutualTls,
-    pub mesh_gateway: MeshGateway,
-    pub expose: Expose,
-    #[serde(skip_serializing_if = "is_default")]
-    pub upstream_config: UpstreamDefaults,
-    #[serde(skip_serializing_if = "is_default")]
-    pub max_inbound_connections: u32,
-    #[serde(skip_serializing_if = "is_default")]
-    pub local_connect_timeout_ms: u32,
-    #[serde(skip_serializing_if = "is_default")]
-    pub local_request_timeout_ms: u32,
-    #[serde(skip_serializing_if = "is_default")]
-    pub balance_inbound_connections: Balance,
-    #[serde(rename = "MaxRequestHeadersKB", skip_serializing_if = "is_default")]
-    pub max_request_headers_kb: Option<u32>,
-    #[serde(rename = "ExternalSNI", skip_serializing)]
-    pub external_sni: NoDestination,
-    #[serde(skip_serializing)]
-    pub destination: NoDestination,
-    #[serde(skip_serializing)]
-    pub rate_limits: NoRateLimits,
-    #[serde(skip_serializing)]
-    pub envoy_extensions: NoExtensions,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "PascalCase")]
-pub struct UpstreamDefaults {
-    #[serde(skip_serializing_if = "is_default")]
-    pub overrides: Vec<UpstreamConfig>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub defaults: Option<UpstreamConfig>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "PascalCase")]
-pub struct UpstreamConfig {
-    #[serde(skip_serializing_if = "is_default")]
-    pub name: String,
-    #[serde(skip_serializing_if = "is_default")]
-    pub protocol: Protocol,
-    #[serde(skip_serializing_if = "is_default")]
-    pub connect_timeout_ms: u32,
-    #[serde(skip_serializing_if = "is_default")]
-    pub limits: Option<UpstreamLimits>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub passive_health_check: Option<PassiveHealthCheck>,
-    pub mesh_gateway: MeshGateway,
-    #[serde(skip_serializing_if = "is_default")]
-    pub balance_outbound_connections: Balance,
-    #[serde(rename = "EnvoyListenerJSON", skip_serializing)]
-    pub envoy_listener_json: NoOverride,
-    #[serde(rename = "EnvoyClusterJSON", skip_serializing)]
-    pub envoy_cluster_json: NoOverride,
-    #[serde(skip_serializing)]
-    pub peer: NotRemote,
-    #[serde(skip_serializing)]
-    pub namespace: DefaultTenant,
-    #[serde(skip_serializing)]
-    pub partition: DefaultTenant,
-}
-
-/// The `mesh` entry.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "PascalCase")]
-pub struct MeshDefaults {
-    pub transparent_proxy: TransparentMesh,
-    #[serde(rename = "AllowEnablingPermissiveMutualTLS", skip_serializing_if = "is_default")]
-    pub allow_enabling_permissive_mutual_tls: bool,
-    #[serde(skip_serializing_if = "is_default")]
-    pub validate_clusters: bool,
-    #[serde(rename = "TLS", skip_serializing_if = "is_default")]
-    pub tls: MeshTls,
-    #[serde(rename = "HTTP", skip_serializing_if = "is_default")]
-    pub http: MeshHttp,
-    #[serde(skip_serializing)]
-    pub peering: NotRemote,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "PascalCase")]
-pub struct TransparentMesh {
-    pub mesh_destinations_only: bool,
 }
 
 /// What every kind has.
@@ -215,33 +124,26 @@ struct Document<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<&'a str>,
     #[serde(flatten)]
-    body: Body<'a>,
+    body: Untagged<'a>,
     #[serde(skip_serializing_if = "Meta::is_empty")]
     meta: &'a Meta,
     create_index: Index,
     modify_index: Index,
 }
 
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Body<'a> {
-    ProxyDefaults(&'a ProxyDefaults),
-    ServiceDefaults(&'a ServiceDefaults),
-    ServiceIntentions(&'a ServiceIntentions),
-    Mesh(&'a MeshDefaults),
-}
-
 impl EntryKind {
+    /// Those that make a service's discovery chain differ from the default.
+    pub const CHAIN: [Self; 3] =
+        [Self::ServiceRouter, Self::ServiceSplitter, Self::ServiceResolver];
+
     /// `None` for one of Consul's that tribune lacks.
     pub fn find(name: &str) -> Result<Option<Self>> {
         if UNBUILT_ENTRY_KINDS.contains(&name) {
             return Ok(None);
         }
         name.parse().map(Some).map_err(|_| {
-            Error::Invalid(format!(
-                "invalid config entry kind: {name:.80}; use proxy-defaults, service-defaults, \
-                 service-intentions or mesh"
-            ))
+            let kinds = Self::WORDS.join(", ");
+            Error::Invalid(format!("invalid config entry kind: {name:.80}; use one of {kinds}"))
         })
     }
 }
@@ -260,106 +162,135 @@ impl ConfigEntry {
             return Err(Error::Invalid("Payload does not contain a kind/Kind key".into()));
         }
         let lacking = || Error::Unsupported(unbuilt(&format!("{kind} entries"), "remove this one"));
-        let (body, only_name) = match EntryKind::find(&kind)?.ok_or_else(lacking)? {
-            EntryKind::ProxyDefaults => (EntryBody::ProxyDefaults(decode(body)?), GLOBAL),
-            EntryKind::ServiceDefaults => (EntryBody::ServiceDefaults(decode(body)?), ""),
-            EntryKind::ServiceIntentions => (EntryBody::ServiceIntentions(decode(body)?), ""),
-            EntryKind::Mesh => (EntryBody::Mesh(decode(body)?), MESH),
+        let kind = EntryKind::find(&kind)?.ok_or_else(lacking)?;
+        let name = match kind {
+            EntryKind::ProxyDefaults if name.is_empty() => GLOBAL.into(),
+            EntryKind::Mesh if name.is_empty() => MESH.into(),
+            _ => name,
         };
-        let name = if name.is_empty() { only_name.into() } else { name };
+        let body = EntryBody::decode(kind, body)?;
         let mut entry = Self { name, meta, body, create_index: 0, modify_index };
         entry.normalize()?;
         Ok(entry)
     }
 
     pub fn document(&self) -> impl Serialize {
-        let Self { name, meta, create_index, modify_index, .. } = self;
-        let body = match &self.body {
-            EntryBody::ProxyDefaults(body) => Body::ProxyDefaults(body),
-            EntryBody::ServiceDefaults(body) => Body::ServiceDefaults(body),
-            EntryBody::ServiceIntentions(body) => Body::ServiceIntentions(body),
-            EntryBody::Mesh(body) => Body::Mesh(body),
-        };
+        let Self { name, meta, body, create_index, modify_index } = self;
         let (kind, create_index, modify_index) = (self.kind(), *create_index, *modify_index);
         let name = (kind != EntryKind::Mesh).then_some(name.as_str());
-        Document { kind, name, body, meta, create_index, modify_index }
+        Document { kind, name, body: body.untagged(), meta, create_index, modify_index }
     }
 
     pub fn kind(&self) -> EntryKind {
-        match self.body {
-            EntryBody::ProxyDefaults(_) => EntryKind::ProxyDefaults,
-            EntryBody::ServiceDefaults(_) => EntryKind::ServiceDefaults,
-            EntryBody::ServiceIntentions(_) => EntryKind::ServiceIntentions,
-            EntryBody::Mesh(_) => EntryKind::Mesh,
-        }
+        self.body.kind()
     }
 
     pub fn key(&self) -> (EntryKind, ServiceName) {
         (self.kind(), ServiceName::new(&self.name))
     }
 
-    /// Fills in what follows from the rest, and checks it all.
+    /// Fills in what follows from the rest, and checks all that concerns no other entry.
     pub fn normalize(&mut self) -> Result<()> {
-        let (kind, name) = (self.kind(), self.name.as_str());
         validate_meta_size(&self.meta)?;
-        let verdict = match &mut self.body {
-            EntryBody::ProxyDefaults(_) if name != GLOBAL => Err("name it \"global\"".into()),
-            EntryBody::Mesh(_) if name != MESH => Err("leave its Name out".into()),
-            _ if name.is_empty() => Err("Name is required".into()),
-            EntryBody::ServiceDefaults(_) if name == WILDCARD => {
+        let verdict = self.check_name().and_then(|()| self.body.normalize(&self.name));
+        verdict.map_err(|fault| Error::Rejected(format!("Invalid {self}: {fault}")))
+    }
+
+    fn check_name(&self) -> Result<(), String> {
+        match (self.kind(), self.name.as_str()) {
+            (EntryKind::ProxyDefaults, name) if name != GLOBAL => Err("name it \"global\"".into()),
+            (EntryKind::Mesh, name) if name != MESH => Err("leave its Name out".into()),
+            (_, "") => Err("Name is required".into()),
+            (EntryKind::ServiceDefaults, WILDCARD) => {
                 Err("name one service; proxy-defaults applies to all".into())
             }
-            EntryBody::ProxyDefaults(body) => body.validate(),
-            EntryBody::ServiceDefaults(body) => body.validate(),
-            EntryBody::ServiceIntentions(body) => body.normalize(name),
-            EntryBody::Mesh(body) => body.tls.validate(),
+            (EntryKind::ServiceDefaults | EntryKind::ServiceIntentions, _) => Ok(()),
+            (_, name) => check_service(name),
+        }
+    }
+
+    /// What of it is accepted, and may not do what its writer expects.
+    pub fn warnings(&self, datacenter: &str) -> Vec<String> {
+        let unreachable = |place| {
+            format!("tribune does not reach {place}, so what is sent there finds no instance")
         };
-        verdict.map_err(|fault| Error::Rejected(format!("Invalid {kind} {name:.200?}: {fault}")))
+        let mut found: Vec<_> = match &self.body {
+            EntryBody::ServiceResolver(resolver) => {
+                resolver.detours().filter_map(|it| it.remote(datacenter)).map(unreachable).collect()
+            }
+            EntryBody::TerminatingGateway(gateway) => {
+                gateway.services.iter().filter_map(|service| service.warning()).collect()
+            }
+            _ => Vec::new(),
+        };
+        found.dedup();
+        found.into_iter().map(|warning| format!("{self}: {warning}")).collect()
+    }
+
+    /// The services that it sends traffic to, which may include the wildcard.
+    pub fn services(&self) -> Vec<ServiceName> {
+        let names: Vec<String> = match &self.body {
+            EntryBody::ServiceRouter(it) => {
+                it.routes.iter().map(|route| route.destination.service.clone()).collect()
+            }
+            EntryBody::ServiceSplitter(it) => {
+                it.splits.iter().map(|it| it.service.clone()).collect()
+            }
+            EntryBody::ServiceResolver(it) => it.detours().map(|it| it.service).collect(),
+            EntryBody::IngressGateway(it) => it.services().map(|it| it.name.clone()).collect(),
+            EntryBody::TerminatingGateway(it) => {
+                it.services.iter().map(|it| it.name.clone()).collect()
+            }
+            EntryBody::HttpRoute(it) => {
+                it.rules.iter().flat_map(|rule| &rule.services).map(|it| it.name.clone()).collect()
+            }
+            EntryBody::TcpRoute(it) => it.services.iter().map(|it| it.name.clone()).collect(),
+            _ => Vec::new(),
+        };
+        let named = names.iter().filter(|name| !name.is_empty());
+        let mut names: Vec<_> = named.map(|name| ServiceName::new(name)).collect();
+        names.sort();
+        names.dedup();
+        names
+    }
+
+    /// The gateways of a route. Empty for any other kind.
+    pub fn parents(&self) -> &[crate::Reference] {
+        match &self.body {
+            EntryBody::HttpRoute(route) => &route.parents,
+            EntryBody::TcpRoute(route) => &route.parents,
+            _ => &[],
+        }
+    }
+}
+
+impl std::fmt::Display for ConfigEntry {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {:.200?}", self.kind(), self.name)
+    }
+}
+
+impl EntryBody {
+    fn normalize(&mut self, name: &str) -> Result<(), String> {
+        match self {
+            Self::ProxyDefaults(body) => body.validate(),
+            Self::ServiceDefaults(body) => body.validate(),
+            Self::ServiceIntentions(body) => body.normalize(name),
+            Self::Mesh(body) => body.tls.validate(),
+            Self::ServiceResolver(body) => body.validate(),
+            Self::ServiceSplitter(body) => body.validate(name),
+            Self::ServiceRouter(body) => body.normalize(),
+            Self::IngressGateway(body) => body.normalize(),
+            Self::TerminatingGateway(body) => body.validate(),
+            Self::ApiGateway(body) => body.normalize(),
+            Self::HttpRoute(body) => body.normalize(),
+            Self::TcpRoute(body) => body.normalize(),
+            Self::InlineCertificate(body) | Self::FileSystemCertificate(body) => body.validate(),
+        }
     }
 }
 
 fn decode<T: serde::de::DeserializeOwned>(fields: Opaque) -> Result<T> {
     from_document(fields.into(), Unknown::Refuse)
         .map_err(|error| Error::Invalid(format!("Request decoding failed: {error}")))
-}
-
-impl MutualTls {
-    fn require_built(self) -> Result<(), String> {
-        match self {
-            Self::Permissive => Err(unbuilt("permissive mTLS", "remove MutualTLSMode")),
-            Self::Unset | Self::Strict => Ok(()),
-        }
-    }
-}
-
-impl ProxyDefaults {
-    fn validate(&self) -> Result<(), String> {
-        ProxyOptions::read(&self.config)?;
-        ProxyOptions::require_built(&self.config)?;
-        self.mutual_tls_mode.require_built()?;
-        self.expose.validate_central()
-    }
-}
-
-impl ServiceDefaults {
-    fn validate(&self) -> Result<(), String> {
-        self.mutual_tls_mode.require_built()?;
-        super::options::check_header_limit("MaxRequestHeadersKB", self.max_request_headers_kb)?;
-        let UpstreamDefaults { overrides, defaults } = &self.upstream_config;
-        if defaults.as_ref().is_some_and(|defaults| !defaults.name.is_empty()) {
-            return Err("UpstreamConfig.Defaults takes no Name: move it to Overrides".into());
-        }
-        let mut names = BTreeSet::new();
-        let is_faulty = |name: &&String| {
-            matches!(name.as_str(), "" | WILDCARD) || !names.insert(name.to_lowercase())
-        };
-        if let Some(name) = overrides.iter().map(|it| &it.name).find(is_faulty) {
-            return Err(format!(
-                "each of UpstreamConfig.Overrides must name a service of its own, unlike {name:?}"
-            ));
-        }
-        (overrides.iter().chain(defaults).filter_map(|it| it.passive_health_check.as_ref()))
-            .try_for_each(PassiveHealthCheck::validate)?;
-        self.expose.validate_central()
-    }
 }

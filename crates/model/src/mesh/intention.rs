@@ -6,18 +6,18 @@ use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::unbuilt;
-use crate::encoding::{is_default, word_enum};
+use super::{at, check_name};
+use crate::encoding::{is_default, records, word_enum};
 use crate::{
-    ConfigEntry, DefaultTenant, EntryBody, Ignored, Index, Meta, NoJwt, NotRemote, ServiceName,
-    Timestamp,
+    ConfigEntry, DefaultTenant, EntryBody, Ignored, Index, Meta, NoJwt, NotRemote, RequestMatch,
+    ServiceName, Timestamp,
 };
 
 /// Any service.
 pub const WILDCARD: &str = "*";
 const MAX_DESCRIPTION_BYTES: usize = 512;
+const MAX_PERMISSIONS: usize = 256;
 
 word_enum!(#[derive(Default)] Action, "intention action" {
     /// That of an intention with layer 7 permissions.
@@ -32,7 +32,18 @@ word_enum!(#[derive(Default)] SourceType, "source type" {
     Consul = "consul" | "",
 });
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+records! {
+    /// Of an intention's permissions, the first that matches a request decides.
+    pub struct HttpPermission {
+        pub action: Action,
+        #[serde(rename = "HTTP")]
+        pub http: RequestMatch,
+        #[serde(rename = "JWT")]
+        pub jwt: NoJwt,
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct ServiceIntentions {
     /// In order of precedence.
@@ -41,14 +52,14 @@ pub struct ServiceIntentions {
     pub jwt: NoJwt,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct IntentionSource {
     pub name: String,
     #[serde(skip_serializing_if = "is_default")]
     pub action: Action,
     #[serde(skip_serializing_if = "is_default")]
-    pub permissions: Vec<Value>,
+    pub permissions: Vec<HttpPermission>,
     pub precedence: u8,
     #[serde(rename = "Type")]
     pub source_type: SourceType,
@@ -93,7 +104,7 @@ pub struct Intention {
     #[serde(skip_serializing_if = "is_default")]
     pub action: Action,
     #[serde(skip_serializing_if = "is_default")]
-    pub permissions: Vec<Value>,
+    pub permissions: Vec<HttpPermission>,
     #[serde(skip_serializing_if = "is_default")]
     pub meta: Meta,
     pub precedence: u8,
@@ -166,8 +177,9 @@ impl ServiceIntentions {
         if self.sources.is_empty() {
             return Err("At least one source is required; to have none, delete the entry".into());
         }
-        for source in &self.sources {
-            source.validate().map_err(|fault| format!("source {:.200?}: {fault}", source.name))?;
+        for source in &mut self.sources {
+            let verdict = source.normalize(destination);
+            verdict.map_err(|fault| format!("source {:.200?}: {fault}", source.name))?;
         }
         self.rank(destination)
     }
@@ -195,35 +207,37 @@ fn precedence(source: &str, destination: &str) -> u8 {
     of_destination - u8::from(source == WILDCARD)
 }
 
-/// No certificate has a longer one.
-const MAX_NAME_BYTES: usize = 256;
-
-fn check_name(name: &str) -> Result<(), String> {
-    match name {
-        "" => Err("a name is required, or * for all services".into()),
-        _ if name.len() > MAX_NAME_BYTES => Err(format!("a name may have {MAX_NAME_BYTES} bytes")),
-        _ if name.contains('/') => {
-            Err(format!("{name:?} would match no service: leave out the namespace and its /"))
+impl IntentionSource {
+    fn normalize(&mut self, destination: &str) -> Result<(), String> {
+        check_name(&self.name)?;
+        crate::meta::validate_meta_size(&self.legacy_meta).map_err(|invalid| invalid.message)?;
+        if self.description.len() > MAX_DESCRIPTION_BYTES {
+            return Err(format!("Description exceeds maximum length {MAX_DESCRIPTION_BYTES}"));
         }
-        _ if name != WILDCARD && name.contains(WILDCARD) => {
-            Err("wildcard character '*' cannot be used with partial values".into())
+        match (self.action, self.permissions.len()) {
+            (Action::Unset, 0) => Err("Action must be set to 'allow' or 'deny'".into()),
+            (_, 0) => Ok(()),
+            (Action::Allow | Action::Deny, _) => {
+                Err("Action must be omitted if Permissions are specified".into())
+            }
+            _ if destination == WILDCARD => Err("Permissions need one destination, not *".into()),
+            (_, 1..=MAX_PERMISSIONS) => (self.permissions.iter_mut().enumerate())
+                .try_for_each(|(position, it)| it.normalize().map_err(at("Permissions", position))),
+            _ => Err(format!("it may have {MAX_PERMISSIONS} Permissions")),
         }
-        _ => Ok(()),
     }
 }
 
-impl IntentionSource {
-    fn validate(&self) -> Result<(), String> {
-        check_name(&self.name)?;
-        crate::meta::validate_meta_size(&self.legacy_meta).map_err(|invalid| invalid.message)?;
-        if !self.permissions.is_empty() {
-            Err(unbuilt("layer 7 intentions", "replace Permissions with an Action"))
-        } else if self.action == Action::Unset {
+impl HttpPermission {
+    fn normalize(&mut self) -> Result<(), String> {
+        if self.action == Action::Unset {
             Err("Action must be set to 'allow' or 'deny'".into())
-        } else if self.description.len() > MAX_DESCRIPTION_BYTES {
-            Err(format!("Description exceeds maximum length {MAX_DESCRIPTION_BYTES}"))
+        } else if is_default(&self.http) {
+            Err("HTTP must match something: for all requests, give the PathPrefix /".into())
+        } else if !self.http.query_param.is_empty() {
+            Err("an intention cannot match a QueryParam".into())
         } else {
-            Ok(())
+            self.http.normalize()
         }
     }
 }
@@ -243,9 +257,12 @@ impl Intention {
         }
     }
 
-    pub fn validate(&self) -> Result<(), String> {
-        let mut alone = ServiceIntentions { sources: vec![self.source()], ..Default::default() };
-        alone.normalize(&self.destination_name)
+    pub fn normalize(&mut self) -> Result<(), String> {
+        check_name(&self.destination_name)?;
+        let mut source = self.source();
+        let verdict = source.normalize(&self.destination_name);
+        self.permissions = source.permissions;
+        verdict.map_err(|fault| format!("source {:.200?}: {fault}", source.name))
     }
 }
 

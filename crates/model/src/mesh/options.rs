@@ -1,6 +1,7 @@
 //! The keys of a proxy's and an upstream's `Config` that shape its listeners. Other keys are for
 //! the Envoy bootstrap, or for proxies of other makes.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -11,8 +12,8 @@ use tribune_gostyle::GoDuration;
 use tribune_gostyle::json::{Unknown, from_document};
 
 use super::unbuilt;
-use crate::Protocol;
 use crate::encoding::{is_default, word_enum};
+use crate::{Protocol, ServiceAddress};
 
 /// Settings that are stored as they were given.
 pub type Opaque = serde_json::Map<String, Value>;
@@ -52,6 +53,30 @@ pub struct ProxyOptions {
     pub max_request_headers_kb: Option<u32>,
     #[serde(skip_serializing_if = "is_default")]
     pub balance_inbound_connections: Balance,
+    #[serde(skip_serializing_if = "is_default")]
+    pub envoy_public_listener_json: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub envoy_local_cluster_json: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub envoy_listener_tracing_json: String,
+}
+
+word_enum!(#[derive(Default)] DnsDiscovery, "envoy_dns_discovery_type" {
+    /// Each new connection goes to the first address that the name has.
+    #[default]
+    Logical = "LOGICAL_DNS" | "",
+    /// Every address is an instance.
+    Strict = "STRICT_DNS",
+});
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+pub struct GatewayOptions {
+    pub connect_timeout_ms: u32,
+    pub envoy_gateway_no_default_bind: bool,
+    pub envoy_gateway_bind_tagged_addresses: bool,
+    pub envoy_gateway_bind_addresses: BTreeMap<String, ServiceAddress>,
+    pub envoy_dns_discovery_type: DnsDiscovery,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,9 +92,13 @@ pub struct UpstreamOptions {
     pub passive_health_check: Option<PassiveHealthCheck>,
     #[serde(skip_serializing_if = "is_default")]
     pub balance_outbound_connections: Balance,
+    #[serde(skip_serializing_if = "is_default")]
+    pub envoy_listener_json: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub envoy_cluster_json: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct UpstreamLimits {
     pub max_connections: Option<u32>,
@@ -78,7 +107,7 @@ pub struct UpstreamLimits {
 }
 
 /// When Envoy stops sending to an instance that keeps failing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct PassiveHealthCheck {
     #[serde(skip_serializing_if = "is_default")]
@@ -93,7 +122,7 @@ pub struct PassiveHealthCheck {
 }
 
 /// A duration that is read in either of Go's forms, and written as a number.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Nanoseconds(pub Duration);
 
 crate::encoding::schema!(Nanoseconds, {});
@@ -115,29 +144,44 @@ impl ProxyOptions {
         let options: Self = read(config)?;
         crate::local_ip("Config.bind_address", &options.bind_address)?;
         check_header_limit("Config.max_request_headers_kb", options.max_request_headers_kb)?;
+        json_object("envoy_public_listener_json", &options.envoy_public_listener_json)?;
+        json_object("envoy_local_cluster_json", &options.envoy_local_cluster_json)?;
+        json_object("envoy_listener_tracing_json", &options.envoy_listener_tracing_json)?;
         Ok(options)
     }
 
     pub(super) fn require_built(config: &Opaque) -> Result<(), String> {
-        let overrides = [
-            "envoy_bootstrap_json_tpl",
-            "envoy_public_listener_json",
-            "envoy_local_cluster_json",
-            "envoy_listener_tracing_json",
-        ];
-        refuse_overrides(config, &overrides)
+        let is_template = |key: &str| is_same_key(key, "envoy_bootstrap_json_tpl");
+        match config.iter().find(|(key, value)| is_template(key) && *value != "") {
+            Some((key, _)) => Err(unbuilt(
+                "Go templates",
+                &format!("remove {key}, and use the envoy_extra_* keys"),
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+impl GatewayOptions {
+    pub fn read(config: &Opaque) -> Result<Self, String> {
+        let options: Self = read(config)?;
+        for bind in options.envoy_gateway_bind_addresses.values() {
+            crate::local_ip("Config.envoy_gateway_bind_addresses", &bind.address)?;
+        }
+        Ok(options)
     }
 }
 
 impl UpstreamOptions {
     pub fn read(config: &Opaque) -> Result<Self, String> {
         let options: Self = read(config)?;
-        options.passive_health_check.iter().try_for_each(PassiveHealthCheck::validate)?;
-        Ok(options)
+        options.validate().map(|()| options)
     }
 
-    pub(super) fn require_built(config: &Opaque) -> Result<(), String> {
-        refuse_overrides(config, &["envoy_listener_json", "envoy_cluster_json"])
+    pub(super) fn validate(&self) -> Result<(), String> {
+        json_object("envoy_listener_json", &self.envoy_listener_json)?;
+        json_object("envoy_cluster_json", &self.envoy_cluster_json)?;
+        self.passive_health_check.iter().try_for_each(PassiveHealthCheck::validate)
     }
 }
 
@@ -187,10 +231,9 @@ fn is_deeper(value: &Value, depth: usize) -> bool {
     }
 }
 
-fn refuse_overrides(config: &Opaque, overrides: &[&str]) -> Result<(), String> {
-    let is_override = |key: &str| overrides.iter().any(|known| is_same_key(known, key));
-    match config.iter().find(|(key, value)| is_override(key) && *value != "") {
-        Some((key, _)) => Err(unbuilt("overrides of Envoy's resources", &format!("remove {key}"))),
-        None => Ok(()),
-    }
+/// Of a setting that holds JSON as text. Blank is `None`.
+pub fn json_object(field: &str, text: &str) -> Result<Option<Opaque>, String> {
+    let text = Some(text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty());
+    let parsed = text.map(serde_json::from_str).transpose();
+    parsed.map_err(|error| format!("{field} is not a JSON object: {error}"))
 }

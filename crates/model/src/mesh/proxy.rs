@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::unbuilt;
 use crate::encoding::{is_default, word_enum};
 use crate::{
-    DefaultTenant, Invalid, LocalAddress, NoAccessLogs, NoExtensions, NoNamedPorts, NotRemote,
-    Opaque, ProxyOptions, UpstreamOptions, WILDCARD, local_ip,
+    AccessLogs, DefaultTenant, EntryKind, GatewayOptions, Invalid, LocalAddress, NoExtensions,
+    NoNamedPorts, NotRemote, Opaque, ProxyOptions, UpstreamOptions, WILDCARD, local_ip,
 };
 
 /// Each takes two watches, and a listener in the proxy.
@@ -25,6 +25,22 @@ word_enum!(#[derive(Default)] ServiceKind, "service kind" {
     TerminatingGateway = "terminating-gateway",
     ApiGateway = "api-gateway",
 });
+
+impl ServiceKind {
+    /// For a gateway, the kind of entry that says what it does.
+    pub fn gateway_entry(self) -> Option<EntryKind> {
+        match self {
+            Self::IngressGateway => Some(EntryKind::IngressGateway),
+            Self::TerminatingGateway => Some(EntryKind::TerminatingGateway),
+            Self::ApiGateway => Some(EntryKind::ApiGateway),
+            Self::Typical | Self::ConnectProxy | Self::MeshGateway => None,
+        }
+    }
+
+    pub fn is_gateway(self) -> bool {
+        self.gateway_entry().is_some()
+    }
+}
 
 word_enum!(#[derive(Default)] ProxyMode, "proxy mode" {
     #[default]
@@ -94,8 +110,8 @@ pub struct Proxy {
     pub expose: Expose,
     #[serde(alias = "local_service_ports", skip_serializing)]
     pub local_service_ports: NoNamedPorts,
-    #[serde(alias = "access_logs", skip_serializing)]
-    pub access_logs: NoAccessLogs,
+    #[serde(alias = "access_logs", skip_serializing_if = "is_default")]
+    pub access_logs: AccessLogs,
     #[serde(alias = "envoy_extensions", skip_serializing)]
     pub envoy_extensions: NoExtensions,
 }
@@ -137,14 +153,14 @@ pub struct Upstream {
 }
 
 /// How other datacenters are reached. Within one it changes nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct MeshGateway {
     #[serde(skip_serializing_if = "is_default")]
     pub mode: GatewayMode,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct TransparentProxy {
     #[serde(alias = "outbound_listener_port", skip_serializing_if = "is_default")]
@@ -154,7 +170,7 @@ pub struct TransparentProxy {
 }
 
 /// What of the application can be reached without a certificate.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct Expose {
     /// The service's HTTP and gRPC checks, to its agent.
@@ -164,7 +180,7 @@ pub struct Expose {
     pub paths: Vec<ExposedPath>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct ExposedPath {
     #[serde(alias = "listener_port")]
@@ -205,6 +221,7 @@ impl Proxy {
             return refuse(format!("a proxy may have {MAX_UPSTREAMS} upstreams"));
         }
         ProxyOptions::read(&self.config).or_else(refuse)?;
+        self.access_logs.validate().or_else(refuse)?;
         let (mut destinations, mut binds) = (BTreeSet::new(), BTreeSet::new());
         for upstream in &self.upstreams {
             let name = &upstream.destination_name;
@@ -222,13 +239,28 @@ impl Proxy {
         self.expose.validate().or_else(refuse)
     }
 
+    /// As [`Self::validate`], for a gateway.
+    pub fn validate_gateway(&self) -> Result<(), Invalid> {
+        let Self { destination_service_name, destination_service_id, .. } = self;
+        let stands_for_one =
+            !(destination_service_name.is_empty() && destination_service_id.is_empty());
+        if stands_for_one || self.local_service_port != 0 || !self.upstreams.is_empty() {
+            return refuse(
+                "a gateway has no destination, local service or upstreams: its config entry says \
+                 where traffic goes",
+            );
+        }
+        ProxyOptions::read(&self.config).or_else(refuse)?;
+        GatewayOptions::read(&self.config).or_else(refuse)?;
+        self.access_logs.validate().or_else(refuse)
+    }
+
     /// Whether a proxy can do all that it says, in this datacenter.
     pub fn require_runnable(&self, datacenter: &str) -> Result<(), Invalid> {
         ProxyOptions::require_built(&self.config).or_else(refuse)?;
         crate::local_ip("LocalServiceAddress", &self.local_service_address).or_else(refuse)?;
         for upstream in &self.upstreams {
             let (name, wanted) = (&upstream.destination_name, &upstream.datacenter);
-            UpstreamOptions::require_built(&upstream.config).or_else(refuse)?;
             if !wanted.is_empty() && !wanted.eq_ignore_ascii_case(datacenter) {
                 let fix = format!("the upstream {name:?} cannot be reached in {wanted:?}");
                 return refuse(unbuilt("federation", &fix));

@@ -18,6 +18,13 @@ pub enum MeshQuery {
     /// The `proxy-defaults` and `mesh` entries, and the `service-defaults` of these services:
     /// [`crate::Answer::ConfigEntries`].
     Defaults(BTreeSet<ServiceName>),
+    /// All that these services' discovery chains are compiled from:
+    /// [`crate::Answer::ConfigEntries`].
+    Chains(BTreeSet<ServiceName>),
+    /// A gateway's entry, with its routes and certificates: [`crate::Answer::ConfigEntries`].
+    Gateway(EntryKind, ServiceName),
+    /// Where the gateways of this name lead: [`crate::Answer::GatewayServices`].
+    GatewayServices(ServiceName),
     /// [`crate::Answer::Intentions`], as are the next three.
     Intentions {
         filter: String,
@@ -74,4 +81,9 @@ pub enum Subject {
     Service(ServiceName),
     /// A client agent under `auto_encrypt`.
     Agent(String),
+    /// An ingress gateway, which is a service with DNS names too.
+    Ingress {
+        service: ServiceName,
+        hosts: BTreeSet<String>,
+    },
 }

@@ -35,7 +35,7 @@ word_enum!(#[derive(Default)] MeshTlsVersion, "TLS version" {
     Tls13 = "TLSv1_3",
 });
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct MeshTls {
     #[serde(skip_serializing_if = "is_default")]
@@ -44,7 +44,7 @@ pub struct MeshTls {
     pub outgoing: TlsLimits,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct TlsLimits {
     #[serde(rename = "TLSMinVersion", skip_serializing_if = "is_default")]
@@ -62,6 +62,20 @@ impl TlsLimits {
         use MeshTlsVersion::{Auto, Tls12, Tls13};
         let or = |version, default| if version > Auto { version } else { default };
         or(self.min_version, Tls12)..=or(self.max_version, Tls13)
+    }
+
+    pub(super) fn validate(&self) -> Result<(), String> {
+        let is_known = |suite: &&String| MESH_CIPHER_SUITES.iter().any(|(known, _)| known == suite);
+        match self.cipher_suites.iter().find(|suite| !is_known(suite)) {
+            Some(suite) => Err(format!(
+                "{suite:?} is not a cipher suite that proxies have: name one such as {}",
+                MESH_CIPHER_SUITES[0].0
+            )),
+            None if self.versions().is_empty() => {
+                Err("the least version of TLS, by default TLSv1_2, is above the greatest".into())
+            }
+            None => Ok(()),
+        }
     }
 }
 
@@ -82,18 +96,11 @@ impl MeshTls {
                         suite to CipherSuites, or allow TLSv1_3"
                 .into());
         }
-        let mut suites = self.incoming.cipher_suites.iter().chain(&self.outgoing.cipher_suites);
-        match suites.find(|suite| MESH_CIPHER_SUITES.iter().all(|(known, _)| known != suite)) {
-            Some(suite) => Err(format!(
-                "{suite:?} is not a cipher suite that proxies have: name one such as {}",
-                MESH_CIPHER_SUITES[0].0
-            )),
-            None => Ok(()),
-        }
+        self.incoming.validate().and(self.outgoing.validate())
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct MeshHttp {
     pub sanitize_x_forwarded_client_cert: bool,
@@ -101,13 +108,13 @@ pub struct MeshHttp {
     pub incoming: IncomingHttp,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct IncomingHttp {
     pub request_normalization: RequestNormalization,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "PascalCase")]
 pub struct RequestNormalization {
     #[serde(skip_serializing_if = "is_default")]

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
+use tribune_mesh::INGRESS_WILDCARD;
 use tribune_mesh::ca::{Order, Signer};
 use tribune_model::{CaConfig, Error, Index, Issued, Outcome, Result, Subject, Timestamp, WriteId};
 use tribune_store::{Authority, Change, MeshChange, State, Topic};
@@ -25,8 +26,13 @@ impl Server {
             ));
         }
         let authority = self.authority(state)?;
+        let mut subject = subject.clone();
+        if let Subject::Ingress { service, hosts } = &mut subject {
+            let given = state.ingress_hosts(service);
+            hosts.retain(|host| host.starts_with(INGRESS_WILDCARD) || given.contains(host));
+        }
         let order = Order {
-            subject,
+            subject: &subject,
             request,
             datacenter: &self.settings.datacenter,
             lifetime: settings(&authority.config)?.leaf_ttl.0,

@@ -3,7 +3,7 @@
 mod authority;
 mod roots;
 
-use tribune_model::{CaConfig, ConfigEntry, MeshRequest, Request, Result};
+use tribune_model::{CaConfig, ConfigEntry, Error, MeshRequest, Request, Result};
 use tribune_store::{Change, MeshChange};
 
 pub(crate) use authority::tend;
@@ -25,12 +25,31 @@ pub struct MeshSetup {
 /// The authority comes last: no proxy runs without it, so none runs ahead of its intentions.
 pub(crate) async fn initialize(server: &Server) -> Result<()> {
     let (setup, state) = (&server.settings.mesh, server.published.state.load_full());
-    for entry in setup.entries.iter().filter(|entry| !state.has_entry(entry)).cloned() {
-        let request = MeshRequest::SetEntry { entry, expected: Some(0) };
-        server.write_as_leader(Request::Mesh(Box::new(request))).await?;
-    }
+    make(server, setup.entries.iter().filter(|entry| !state.has_entry(entry)).collect()).await?;
     if state.allows_others() != setup.allows_others {
         server.commit(None, Change::Mesh(MeshChange::AllowOthers(setup.allows_others))).await?;
     }
     authority::initialize(server).await
+}
+
+/// They may rely on each other in any order, so those that are refused are tried again.
+async fn make(server: &Server, mut missing: Vec<&ConfigEntry>) -> Result<()> {
+    missing.sort_by_key(|entry| entry.kind());
+    loop {
+        let mut refused = Vec::new();
+        for &entry in &missing {
+            let request = MeshRequest::SetEntry { entry: entry.clone(), expected: Some(0) };
+            match server.write_as_leader(Request::Mesh(Box::new(request))).await {
+                Err(Error::Rejected(fault)) => refused.push((entry, fault)),
+                other => drop(other?),
+            }
+        }
+        if refused.len() == missing.len() {
+            for (_, fault) in refused {
+                tracing::error!("left out one of `config_entries.bootstrap`: {fault}");
+            }
+            return Ok(());
+        }
+        missing = refused.into_iter().map(|(entry, _)| entry).collect();
+    }
 }

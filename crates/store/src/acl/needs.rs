@@ -9,7 +9,7 @@ use tribune_model::Access::{List, Read, Write};
 use tribune_model::{
     Access, AclQuery, AclRequest, Authorizer, Call, CatalogVerb, Check, IntentionKey, KvOp, KvVerb,
     Node, NodeName, Permission, PreparedQuery, Query, Registration, Request, Resource, Service,
-    Status, TxnOp,
+    Status, TxnOp, Via,
 };
 
 use crate::State;
@@ -56,7 +56,7 @@ fn permission(resource: Resource, access: Access, name: &str) -> Permission {
 pub fn query_needs(query: &Query, key_list_policy: bool) -> Vec<Need> {
     let needed = match query {
         Query::Mesh(query) => return mesh_query_needs(query),
-        Query::Instances { service, selection, .. } if selection.mesh => {
+        Query::Instances { service, selection, .. } if selection.via != Via::Direct => {
             permission(Resource::Service, Read, service.as_str())
         }
         Query::Key(key) => permission(Resource::Key, Read, key),
@@ -218,7 +218,10 @@ impl<'a> Review<'a> {
             Call::RemoveServer(_) | Call::TransferLeadership(_) => {
                 review.need(Resource::Operator, Write, "")
             }
-            Call::Sign { subject: tribune_model::Subject::Service(name), .. } => {
+            Call::Sign { subject: tribune_model::Subject::Service(name), .. }
+            | Call::Sign {
+                subject: tribune_model::Subject::Ingress { service: name, .. }, ..
+            } => {
                 review.need(Resource::Service, Write, name.as_str());
             }
             Call::Sign { subject: tribune_model::Subject::Agent(node), .. } => {

@@ -18,10 +18,10 @@ pub(crate) fn admit_mesh(request: &mut MeshRequest, admission: &Admission) -> Re
         }
         MeshRequest::CreateIntention(intention) => {
             intention.id = (admission.new_id)();
-            intention.validate().map_err(Error::Rejected)
+            intention.normalize().map_err(Error::Rejected)
         }
         MeshRequest::UpdateIntention(intention) | MeshRequest::SetIntention(intention) => {
-            intention.validate().map_err(Error::Rejected)
+            intention.normalize().map_err(Error::Rejected)
         }
         MeshRequest::ConfigureCa(config) => config.settings().map(drop).map_err(Error::Invalid),
         MeshRequest::DeleteEntry { .. } | MeshRequest::DeleteIntention(_) => Ok(()),

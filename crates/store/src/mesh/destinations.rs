@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use tribune_model::{
     Action, Destination, EntryKind, Proxy, Resource, ServiceName, Upstream, WILDCARD,
 };
+use tribune_routing::Entries as _;
 
 use crate::Topic;
 use crate::read::Reader;
@@ -26,10 +27,12 @@ impl Reader<'_> {
         upstreams.into_iter().map(|upstream| self.destination(upstream)).collect()
     }
 
-    /// Layer 7 permissions may allow a request, so only a plain denial rules a service out.
+    /// Layer 7 permissions may allow a request, so only a plain denial rules a service out, and
+    /// only if its chain leads to no other that may be called.
     fn callable_by(&mut self, source: &ServiceName) -> Vec<ServiceName> {
         let intentions = Topic::Entries(EntryKind::ServiceIntentions);
         self.rests_on([intentions, Topic::DefaultIntention, Topic::MeshAddresses]);
+        self.rests_on(EntryKind::CHAIN.map(Topic::Entries));
         let (state, any) = (self.state, ServiceName::new(WILDCARD));
         // The source's own come last, and so win.
         let rows =
@@ -38,8 +41,9 @@ impl Reader<'_> {
             .map(|it| (ServiceName::new(&it.destination_name), it.action != Action::Deny))
             .collect();
         let by_default = verdicts.get(&any).unwrap_or(&state.allows_others);
+        let is_allowed = |name: &ServiceName| *verdicts.get(name).unwrap_or(by_default);
         (state.virtual_ips.all().map(|(name, _)| name))
-            .filter(|name| *verdicts.get(*name).unwrap_or(by_default))
+            .filter(|name| state.entries.reachable(vec![(*name).clone()]).iter().any(is_allowed))
             .filter(|name| self.sees(Resource::Service, name.as_str()))
             .cloned()
             .collect()
@@ -69,6 +73,7 @@ impl Reader<'_> {
                 }
             }
         }
-        Destination { upstream, addresses, instances: instances.into_iter().collect() }
+        let outside = state.entries.defaults(&name).and_then(|it| it.outside()).cloned();
+        Destination { upstream, addresses, instances: instances.into_iter().collect(), outside }
     }
 }

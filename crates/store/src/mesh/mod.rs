@@ -1,7 +1,9 @@
 //! The mesh in the store: config entries, the intentions in them, and the certificate authority.
 
 mod admit;
+mod agreement;
 mod destinations;
+mod gateways;
 mod needs;
 mod read;
 mod table;

@@ -10,7 +10,12 @@ use crate::{Need, Review};
 pub(crate) fn mesh_query_needs(query: &MeshQuery) -> Vec<Need> {
     let reading = |resource, name: &ServiceName| Need::of(resource, Read, name.as_str());
     match query {
-        MeshQuery::Entry(kind, name) => Vec::from_iter(guard(*kind).map(|it| reading(it, name))),
+        MeshQuery::Entry(kind, name) => {
+            Vec::from_iter(reader(*kind, name.as_str()).map(|(it, name)| Need::of(it, Read, name)))
+        }
+        // It holds the keys of the gateway's certificates.
+        MeshQuery::Gateway(_, name) => vec![Need::of(Resource::Service, Write, name.as_str())],
+        MeshQuery::GatewayServices(name) => vec![reading(Resource::Service, name)],
         MeshQuery::Inbound(names) | MeshQuery::Outbound(names) => {
             names.iter().map(|name| reading(Resource::Intention, name)).collect()
         }
@@ -20,26 +25,56 @@ pub(crate) fn mesh_query_needs(query: &MeshQuery) -> Vec<Need> {
         MeshQuery::CaConfig => vec![Need::of(Resource::Operator, Write, "")],
         MeshQuery::Entries { .. }
         | MeshQuery::Defaults(_)
+        | MeshQuery::Chains(_)
         | MeshQuery::VirtualIp(_)
         | MeshQuery::Intentions { .. }
         | MeshQuery::Intention(_) => Vec::new(),
     }
 }
 
-/// The resource that guards an entry under its name. `None` for those of the whole mesh, which
-/// anyone may read.
-pub(super) fn guard(kind: EntryKind) -> Option<Resource> {
+/// What must be writable for an entry to be.
+fn writer(kind: EntryKind, name: &str) -> (Resource, &str) {
+    use EntryKind::*;
     match kind {
-        EntryKind::ServiceDefaults => Some(Resource::Service),
-        EntryKind::ServiceIntentions => Some(Resource::Intention),
-        EntryKind::ProxyDefaults | EntryKind::Mesh => None,
+        ServiceDefaults | ServiceRouter | ServiceSplitter | ServiceResolver => {
+            (Resource::Service, name)
+        }
+        ServiceIntentions => (Resource::Intention, name),
+        ProxyDefaults
+        | Mesh
+        | IngressGateway
+        | TerminatingGateway
+        | ApiGateway
+        | HttpRoute
+        | TcpRoute
+        | InlineCertificate
+        | FileSystemCertificate => (Resource::Mesh, ""),
+    }
+}
+
+/// What must be readable for an entry to be. `None` if anyone may read it.
+pub(super) fn reader(kind: EntryKind, name: &str) -> Option<(Resource, &str)> {
+    use EntryKind::*;
+    match kind {
+        ProxyDefaults | Mesh => None,
+        IngressGateway | TerminatingGateway | ApiGateway => Some((Resource::Service, name)),
+        _ => Some(writer(kind, name)),
     }
 }
 
 impl Review<'_> {
     pub(crate) fn mesh(&mut self, request: &MeshRequest) {
         match request {
-            MeshRequest::SetEntry { entry, .. } => self.entry(entry.kind(), &entry.name),
+            MeshRequest::SetEntry { entry, .. } => {
+                self.entry(entry.kind(), &entry.name);
+                // Its chain would show their entries.
+                if EntryKind::CHAIN.contains(&entry.kind()) {
+                    entry
+                        .services()
+                        .iter()
+                        .for_each(|it| self.need(Resource::Service, Read, it.as_str()));
+                }
+            }
             MeshRequest::DeleteEntry { kind, name, .. } => self.entry(*kind, name.as_str()),
             MeshRequest::CreateIntention(intention)
             | MeshRequest::UpdateIntention(intention)
@@ -59,9 +94,7 @@ impl Review<'_> {
     }
 
     fn entry(&mut self, kind: EntryKind, name: &str) {
-        match guard(kind) {
-            Some(resource) => self.need(resource, Write, name),
-            None => self.need(Resource::Mesh, Write, ""),
-        }
+        let (resource, name) = writer(kind, name);
+        self.need(resource, Write, name);
     }
 }

@@ -7,25 +7,39 @@ use tribune_model::{
     Access, Answer, ConfigEntry, EntryKind, Error, GLOBAL, Intention, IntentionKey, Intentions,
     MESH, MeshQuery, Resource, Result, Service, ServiceName, WILDCARD, compile_filter,
 };
+use tribune_routing::{Entries as _, with_status};
 
-use super::needs::guard;
+use super::gateways::API_KINDS;
+use super::needs::reader;
 use crate::read::Reader;
 use crate::{Authority, Topic};
 
 const INTENTIONS: EntryKind = EntryKind::ServiceIntentions;
+const GATEWAYS: [EntryKind; 3] =
+    [EntryKind::IngressGateway, EntryKind::TerminatingGateway, EntryKind::ApiGateway];
 
 impl<'a> Reader<'a> {
     pub(crate) fn mesh(&mut self, query: &MeshQuery) -> Result<Answer> {
         let entries = &self.state.entries;
         Ok(match query {
             MeshQuery::Entry(kind, name) => {
-                Answer::ConfigEntries(self.entry(*kind, name).into_iter().collect())
+                let found = self.entry(*kind, name).into_iter().collect();
+                self.shown_entries(*kind, found)
             }
             MeshQuery::Entries { kind, filter } => {
                 let filter = compile_filter::<ConfigEntry>(filter)?;
                 self.rests_on([Topic::Entries(*kind)]);
                 let seen = entries.of_kind(*kind).filter(|it| self.sees_entry(*kind, &it.name));
-                Answer::ConfigEntries(seen.filter(|it| filter.matches(it)).cloned().collect())
+                let found = seen.filter(|it| filter.matches(it)).cloned().collect();
+                self.shown_entries(*kind, found)
+            }
+            MeshQuery::Chains(services) => Answer::ConfigEntries(self.chains(services)),
+            MeshQuery::Gateway(kind, name) if GATEWAYS.contains(kind) => {
+                Answer::ConfigEntries(self.gateway(*kind, name))
+            }
+            MeshQuery::Gateway(..) => return Err(Error::unexpected()),
+            MeshQuery::GatewayServices(name) => {
+                Answer::GatewayServices(self.gateway_services(name))
             }
             MeshQuery::Defaults(services) => Answer::ConfigEntries(self.defaults(services)),
             MeshQuery::Intentions { filter } => {
@@ -63,18 +77,44 @@ impl<'a> Reader<'a> {
 
     /// The service as it runs, if it is a proxy.
     pub(crate) fn with_defaults(&mut self, service: Arc<Service>) -> Arc<Service> {
-        let Some(proxy) = &service.proxy else { return service };
+        let Some(proxy) = service.as_proxy() else { return service };
         let proxy = Some(Box::new(proxy.with_defaults(&self.defaults(&proxy.services()))));
         Arc::new(Service { proxy, ..Service::clone(&service) })
     }
 
-    fn entry(&mut self, kind: EntryKind, name: &ServiceName) -> Option<Arc<ConfigEntry>> {
+    /// With their status, if the kind has one.
+    fn shown_entries(&mut self, kind: EntryKind, found: Vec<Arc<ConfigEntry>>) -> Answer {
+        if API_KINDS.contains(&kind) {
+            self.rests_on(API_KINDS.map(Topic::Entries));
+        }
+        let shown =
+            |entry: Arc<_>| with_status(&self.state.entries, &entry).map_or(entry, Arc::new);
+        Answer::ConfigEntries(found.into_iter().map(shown).collect())
+    }
+
+    /// Whoever may read a service may know where its chain leads.
+    fn chains(&mut self, services: &BTreeSet<ServiceName>) -> Vec<Arc<ConfigEntry>> {
+        let seen = services.iter().filter(|name| self.sees(Resource::Service, name.as_str()));
+        let reachable = self.state.entries.reachable(seen.cloned().collect());
+        let mut found = self.defaults(&BTreeSet::new());
+        for name in reachable {
+            let kinds = EntryKind::CHAIN.into_iter().chain([EntryKind::ServiceDefaults]);
+            found.extend(kinds.filter_map(|kind| self.entry(kind, &name)));
+        }
+        found
+    }
+
+    pub(super) fn entry(
+        &mut self,
+        kind: EntryKind,
+        name: &ServiceName,
+    ) -> Option<Arc<ConfigEntry>> {
         self.rests_on([Topic::Entry(kind, name.clone())]);
         self.state.entries.get(kind, name).cloned()
     }
 
     fn sees_entry(&self, kind: EntryKind, name: &str) -> bool {
-        guard(kind).is_none_or(|resource| self.sees(resource, name))
+        reader(kind, name).is_none_or(|(resource, name)| self.sees(resource, name))
     }
 
     fn sees_intention(&self, intention: &Intention) -> bool {

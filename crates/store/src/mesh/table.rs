@@ -1,18 +1,42 @@
-//! Config entries, and their intentions by source and by ID.
+//! Config entries, by what they name, and their intentions by source and by ID.
 
 use std::sync::Arc;
 
 use imbl::OrdMap;
 use tribune_model::{ConfigEntry, EntryKind, Intention, IntentionKey, ServiceName};
+use tribune_routing::Entries as _;
 
 use crate::tables::{Id, MultiMap};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Entries {
     entries: OrdMap<(EntryKind, ServiceName), Arc<ConfigEntry>>,
+    /// By their kind, and each of [`names_in`].
+    by_reference: MultiMap<(EntryKind, ServiceName), ServiceName>,
     /// Each gives an intention's destination.
     by_source: MultiMap<ServiceName, ServiceName>,
     by_id: OrdMap<Id, ServiceName>,
+}
+
+/// A route's gateways, or any other entry's services.
+fn names_in(entry: &ConfigEntry) -> Vec<ServiceName> {
+    match entry.kind() {
+        EntryKind::HttpRoute | EntryKind::TcpRoute => {
+            entry.parents().iter().map(|parent| ServiceName::new(&parent.name)).collect()
+        }
+        _ => entry.services(),
+    }
+}
+
+impl tribune_routing::Entries for Entries {
+    fn get(&self, kind: EntryKind, name: &ServiceName) -> Option<&Arc<ConfigEntry>> {
+        self.entries.get(&(kind, name.clone()))
+    }
+
+    fn routes_of(&self, gateway: &ServiceName) -> Vec<&Arc<ConfigEntry>> {
+        let kinds = [EntryKind::HttpRoute, EntryKind::TcpRoute];
+        kinds.into_iter().flat_map(|kind| self.naming(kind, gateway)).collect()
+    }
 }
 
 impl Entries {
@@ -20,8 +44,13 @@ impl Entries {
         self.entries.values()
     }
 
-    pub fn get(&self, kind: EntryKind, name: &ServiceName) -> Option<&Arc<ConfigEntry>> {
-        self.entries.get(&(kind, name.clone()))
+    /// Those of a kind that have this among [`names_in`] them.
+    pub fn naming(
+        &self,
+        kind: EntryKind,
+        name: &ServiceName,
+    ) -> impl Iterator<Item = &Arc<ConfigEntry>> + use<'_> {
+        self.by_reference.get((kind, name.clone())).filter_map(move |it| self.get(kind, it))
     }
 
     pub fn of_kind(&self, kind: EntryKind) -> impl Iterator<Item = &Arc<ConfigEntry>> {
@@ -56,6 +85,9 @@ impl Entries {
     pub fn insert(&mut self, entry: Arc<ConfigEntry>) {
         let (kind, name) = entry.key();
         self.remove(kind, &name);
+        for other in names_in(&entry) {
+            self.by_reference.insert((kind, other), name.clone());
+        }
         for source in entry.sources() {
             self.by_source.insert(ServiceName::new(&source.name), name.clone());
             if !source.legacy_id.is_empty() {
@@ -65,12 +97,15 @@ impl Entries {
         self.entries.insert((kind, name), entry);
     }
 
-    pub fn remove(&mut self, kind: EntryKind, name: &ServiceName) -> bool {
-        let Some(entry) = self.entries.remove(&(kind, name.clone())) else { return false };
+    pub fn remove(&mut self, kind: EntryKind, name: &ServiceName) -> Option<Arc<ConfigEntry>> {
+        let entry = self.entries.remove(&(kind, name.clone()))?;
+        for other in names_in(&entry) {
+            self.by_reference.remove((kind, other), name.clone());
+        }
         for source in entry.sources() {
             self.by_source.remove(ServiceName::new(&source.name), name.clone());
             self.by_id.remove(source.legacy_id.as_str());
         }
-        true
+        Some(entry)
     }
 }

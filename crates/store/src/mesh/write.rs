@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use tribune_model::{
     ConfigEntry, EntryBody, EntryKind, Error, Index, Intention, IntentionKey, IntentionSource,
-    MeshRequest, Outcome, Result, ServiceIntentions, ServiceName, Timestamp,
+    MeshRequest, Outcome, Result, ServiceIntentions, ServiceName, Timestamp, WILDCARD,
 };
+use tribune_routing::Entries as _;
 
 use super::{Authority, MeshChange};
 use crate::Topic;
@@ -23,13 +24,13 @@ impl Draft {
                     return Ok(Outcome::Declined);
                 }
                 self.refuse_taken_ids(&entry)?;
-                self.put_entry(entry);
+                self.put_entry(entry)?;
             }
             MeshRequest::DeleteEntry { kind, name, expected } => {
                 if !self.has_entry_at(kind, &name, expected) {
                     return Ok(Outcome::Declined);
                 }
-                self.delete_entry(kind, name);
+                self.delete_entry(kind, name)?;
             }
             MeshRequest::CreateIntention(intention) => return self.create_intention(intention),
             MeshRequest::UpdateIntention(intention) => self.update_intention(intention)?,
@@ -96,18 +97,40 @@ impl Draft {
         }
     }
 
-    fn put_entry(&mut self, entry: ConfigEntry) {
+    fn put_entry(&mut self, entry: ConfigEntry) -> Result<()> {
         let (kind, name) = entry.key();
-        if let Revision::Changed(entry) = self.revise(self.state.entries.get(kind, &name), entry) {
-            self.state.entries.insert(entry);
-            self.touch([Topic::Entries(kind), Topic::Entry(kind, name)]);
+        let old = self.state.entries.get(kind, &name).cloned();
+        let Revision::Changed(entry) = self.revise(old.as_ref(), entry) else { return Ok(()) };
+        self.state.entries.insert(entry.clone());
+        old.iter().chain([&entry]).for_each(|version| self.touch_entry(version));
+        self.give_addresses(&entry);
+        self.state.entries.require_agreement(kind, &name)
+    }
+
+    fn delete_entry(&mut self, kind: EntryKind, name: ServiceName) -> Result<()> {
+        let Some(old) = self.state.entries.remove(kind, &name) else { return Ok(()) };
+        self.touch_entry(&old);
+        self.state.entries.require_agreement(kind, &name)
+    }
+
+    fn touch_entry(&mut self, entry: &ConfigEntry) {
+        let (kind, name) = entry.key();
+        self.touch([Topic::Entries(kind), Topic::Entry(kind, name)]);
+        if kind == EntryKind::TerminatingGateway {
+            self.touch(entry.services().into_iter().map(Topic::MeshMembers));
         }
     }
 
-    fn delete_entry(&mut self, kind: EntryKind, name: ServiceName) {
-        if self.state.entries.remove(kind, &name) {
-            self.touch([Topic::Entries(kind), Topic::Entry(kind, name)]);
+    /// To the services that the entry has brought within the mesh's reach.
+    fn give_addresses(&mut self, entry: &ConfigEntry) {
+        let mut names = match entry.kind() {
+            EntryKind::TerminatingGateway => BTreeSet::from_iter(entry.services()),
+            _ => [entry.key().1].into(),
+        };
+        if names.remove(&ServiceName::new(WILDCARD)) && entry.kind() != INTENTIONS {
+            names.extend(self.state.outside_services());
         }
+        names.into_iter().for_each(|name| self.address_if_reachable(name));
     }
 
     fn now(&self) -> Option<Timestamp> {
@@ -143,8 +166,8 @@ impl Draft {
         match self.state.entries.intention(&IntentionKey::Names { source, destination }) {
             Some(old) if old.id.is_empty() => self.replace_source(&old, Some(new.source())),
             Some(old) => {
-                let Intention { action, description, .. } = new;
-                self.update_intention(Intention { action, description, ..old })
+                let Intention { action, permissions, description, .. } = new;
+                self.update_intention(Intention { action, permissions, description, ..old })
             }
             None => self.edit_sources(&new.destination_name, |all| all.push(new.source())),
         }
@@ -177,15 +200,13 @@ impl Draft {
         intentions.sources.extend(old.iter().flat_map(|old| old.sources()).cloned());
         edit(&mut intentions.sources);
         if intentions.sources.is_empty() {
-            self.delete_entry(INTENTIONS, name);
-            return Ok(());
+            return self.delete_entry(INTENTIONS, name);
         }
         intentions.rank(destination).map_err(Error::Rejected)?;
         let name = old.map_or(destination, |old| &old.name);
         let meta = old.map(|old| old.meta.clone()).unwrap_or_default();
         let entry = ConfigEntry::new(name, EntryBody::ServiceIntentions(intentions));
-        self.put_entry(ConfigEntry { meta, ..entry });
-        Ok(())
+        self.put_entry(ConfigEntry { meta, ..entry })
     }
 }
 

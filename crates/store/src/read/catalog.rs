@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tribune_model::{
     AddressOwner, Check, CheckScope, Instance, Node, NodeName, NodeServices, Placement, Resource,
-    Result, Selection, Service, ServiceName, Status, compile_filter, has_meta, is_uuid,
+    Result, Selection, Service, ServiceName, Status, Via, compile_filter, has_meta, is_uuid,
 };
 
 use super::Reader;
@@ -105,24 +105,32 @@ impl Reader<'_> {
         topics: &[fn(ServiceName) -> Topic],
     ) -> Vec<Placement> {
         let catalog = &self.state.catalog;
-        let (mut found, mut names): (Vec<_>, _) = (Vec::new(), BTreeSet::new());
-        if selection.mesh {
-            self.rests_on([Topic::MeshMembers(name.clone())]);
-            if self.sees(Resource::Service, name.as_str()) {
-                found.extend(catalog.mesh_placements(name));
+        let (names, mut found) = match selection.via {
+            Via::Direct => ([name.clone()].into(), catalog.placements(name).collect()),
+            _ if !self.sees(Resource::Service, name.as_str()) => {
+                self.rests_on([Topic::MeshMembers(name.clone())]);
+                Default::default()
             }
-            names.extend(found.iter().map(|at| at.service.key()));
-            found.retain(|at| !at.service.is_outbound_only());
-        } else {
-            found.extend(catalog.placements(name));
-            names.insert(name.clone());
-        }
+            Via::Mesh => self.mesh_placements(name),
+            Via::Ingress => self.ingress_gateways(name),
+        };
         self.rests_on(names.iter().flat_map(|name| topics.iter().map(|topic| topic(name.clone()))));
         found.retain(|at| self.sees_placement(&at.node, &at.service));
         for at in found.iter_mut().filter(|_| selection.central_defaults) {
             at.service = self.with_defaults(at.service.clone());
         }
         found
+    }
+
+    /// With the names of the services that they are, or could be, instances of.
+    fn mesh_placements(&mut self, name: &ServiceName) -> (BTreeSet<ServiceName>, Vec<Placement>) {
+        self.rests_on([Topic::MeshMembers(name.clone())]);
+        let (mut names, gateways) = self.terminating_gateways(name);
+        let mut found: Vec<_> = self.state.catalog.mesh_placements(name).collect();
+        names.extend(found.iter().map(|at| at.service.key()));
+        found.retain(|at| !at.service.is_outbound_only());
+        found.extend(gateways);
+        (names, found)
     }
 
     pub(super) fn instances(

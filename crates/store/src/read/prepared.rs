@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tribune_model::{
     Error, Instance, NodeName, PreparedQuery, QueryResult, QuerySource, Result, Selection,
-    ServiceName, ServiceQuery, Status, has_meta,
+    ServiceName, ServiceQuery, Status, Via, has_meta,
 };
 
 use super::Reader;
@@ -34,7 +34,8 @@ impl Reader<'_> {
         let Some(query) = self.explain(name)? else { return Ok(None) };
         let wanted = &query.service;
         let service = ServiceName::new(&wanted.service);
-        let selection = Selection { mesh: wanted.connect || source.mesh, ..Selection::default() };
+        let via = if wanted.connect || source.mesh { Via::Mesh } else { Via::Direct };
+        let selection = Selection { via, ..Selection::default() };
         let mut instances =
             self.as_token_of(&query, |reader| reader.all_instances(&service, &selection))?;
         instances.retain(|instance| satisfies(instance, wanted));

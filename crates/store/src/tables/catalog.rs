@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use imbl::OrdMap;
-use tribune_model::{Check, Node, NodeName, Placement, Service, ServiceName, Status};
+use tribune_model::{Check, Node, NodeName, Placement, Service, ServiceKind, ServiceName, Status};
 
 use super::{Id, Marks, MultiMap, ServiceTags, with_first};
 
@@ -21,7 +21,8 @@ pub(crate) struct Catalog {
     services_by_address: MultiMap<IpAddr, OnNode>,
     /// Proxies and native instances, by the service that the mesh reaches there.
     services_in_mesh: MultiMap<ServiceName, OnNode>,
-    proxy_count: usize,
+    /// By [`ServiceKind`], of which `ApiGateway` is the last.
+    kind_counts: [usize; ServiceKind::ApiGateway as usize + 1],
     tags: ServiceTags,
     marks: Marks,
     checks: OrdMap<OnNode, Arc<Check>>,
@@ -126,8 +127,8 @@ impl Catalog {
         self.services_in_mesh.0.len()
     }
 
-    pub fn proxy_count(&self) -> usize {
-        self.proxy_count
+    pub fn count_of(&self, kind: ServiceKind) -> usize {
+        self.kind_counts[kind as usize]
     }
 
     pub fn insert_service(&mut self, node: &NodeName, service: Arc<Service>) {
@@ -140,7 +141,7 @@ impl Catalog {
         if let Some(name) = service.mesh_name() {
             self.services_in_mesh.insert(ServiceName::new(name), key.clone());
         }
-        self.proxy_count += usize::from(service.proxy.is_some());
+        self.kind_counts[service.kind as usize] += 1;
         self.tags.add(&service);
         self.marks.add(&service);
         self.services.insert(key, service);
@@ -155,7 +156,7 @@ impl Catalog {
         if let Some(name) = service.mesh_name() {
             self.services_in_mesh.remove(ServiceName::new(name), key.clone());
         }
-        self.proxy_count -= usize::from(service.proxy.is_some());
+        self.kind_counts[service.kind as usize] -= 1;
         self.services_by_name.remove(service.key(), key);
         self.tags.remove(&service);
         self.marks.remove(&service);

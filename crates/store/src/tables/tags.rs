@@ -21,7 +21,11 @@ fn keys(service: &Service) -> BTreeSet<Key> {
 
 impl ServiceTags {
     pub fn service_count(&self) -> usize {
-        self.0.keys().filter(|(_, tag)| tag.is_none()).count()
+        self.names().count()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().filter(|(_, tag)| tag.is_none()).map(|(name, _)| &**name)
     }
 
     pub fn list(&self) -> BTreeMap<String, Vec<String>> {

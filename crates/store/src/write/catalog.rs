@@ -1,5 +1,6 @@
 //! Registering and removing nodes and services.
 
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use tribune_model::{
@@ -103,6 +104,9 @@ impl Draft {
         };
         let before = self.summaries();
         self.state.catalog.insert_service(node, service.clone());
+        if self.state.has_terminating_wildcard() {
+            self.address_if_reachable(service.key());
+        }
         for version in old.iter().chain([&service]) {
             self.touch_service(node, version, &before);
         }
@@ -118,12 +122,22 @@ impl Draft {
 
     fn give_virtual_address(&mut self, service: &mut Service) {
         let Some(name) = service.mesh_name().map(ServiceName::new) else { return };
-        let ip = self.state.virtual_ips.get(&name).unwrap_or_else(|| {
+        let address =
+            ServiceAddress { address: self.virtual_ip(name).to_string(), port: service.port };
+        service.tagged_addresses.insert(VIRTUAL_ADDRESS.into(), address);
+    }
+
+    pub(crate) fn address_if_reachable(&mut self, name: ServiceName) {
+        if self.state.is_reachable(&name) {
+            self.virtual_ip(name);
+        }
+    }
+
+    fn virtual_ip(&mut self, name: ServiceName) -> Ipv4Addr {
+        self.state.virtual_ips.get(&name).unwrap_or_else(|| {
             self.touch([Topic::MeshAddresses]);
             self.state.virtual_ips.assign(name)
-        });
-        let address = ServiceAddress { address: ip.to_string(), port: service.port };
-        service.tagged_addresses.insert(VIRTUAL_ADDRESS.into(), address);
+        })
     }
 
     pub(super) fn delete_service(&mut self, node: &NodeName, id: &str) {

@@ -148,12 +148,12 @@ impl Draft {
         Outcome::Done
     }
 
-    /// Of the services that have had no instance since `up_to`.
+    /// Of the services that the mesh no longer reaches, and that have had no instance since `up_to`.
     fn release_virtual_ips(&mut self, up_to: Index) {
         let before = self.state.clone();
         for (name, _) in before.virtual_ips.all() {
             let emptied_at = before.last_change(&[Topic::MeshMembers(name.clone())]);
-            if emptied_at <= up_to && before.catalog.mesh_placements(name).next().is_none() {
+            if emptied_at <= up_to && !before.is_reachable(name) {
                 self.state.virtual_ips.release(name);
                 self.touch([Topic::MeshAddresses]);
             }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use expect_test::expect_file;
-use tribune_model::Request;
+use tribune_model::{ConfigEntry, MeshRequest, Request};
 use tribune_store::{Change, Command, State, decode_outcome, encode_outcome};
 
 use crate::scripts::Script;
@@ -44,6 +44,26 @@ fn the_log_and_the_snapshot_of_format_1_give_the_expected_state() {
     assert_eq!(replayed, script.state);
     let restored = State::read_snapshot(&mut fs::File::open(fixture("snapshot-1.bin")).unwrap());
     assert_eq!(restored.unwrap(), script.state);
+}
+
+/// With the routing and gateway entries of `fixtures/entries.jsonl`.
+fn with_entries() -> State {
+    let mut state = State::default();
+    for line in fs::read_to_string(fixture("entries.jsonl")).unwrap().lines() {
+        let entry = ConfigEntry::from_document(serde_json::from_str(line).unwrap()).unwrap();
+        let change = Change::Request(Request::Mesh(Box::new(MeshRequest::SetEntry {
+            entry,
+            expected: None,
+        })));
+        state.apply(Command { now_ms: 0, id: None, facts: Vec::new(), change }).outcome.unwrap();
+    }
+    state
+}
+
+#[test]
+fn config_entries_of_format_1_are_read_whole() {
+    let restored = State::read_snapshot(&mut fs::File::open(fixture("entries-1.bin")).unwrap());
+    assert_eq!(restored.unwrap(), with_entries());
 }
 
 #[test]
@@ -102,4 +122,5 @@ fn write_fixtures() {
     let log: Log = history().into_iter().map(entry).collect();
     fs::write(fixture("log-new.bin"), rmp_serde::to_vec(&log).unwrap()).unwrap();
     fs::write(fixture("snapshot-new.bin"), snapshot(&state)).unwrap();
+    fs::write(fixture("entries-new.bin"), snapshot(&with_entries())).unwrap();
 }

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use serde_json::json;
 use tribune_model::*;
 use tribune_store::{Authority, Change, Command, MeshChange};
 
@@ -162,15 +163,30 @@ fn entry(line: &Line) -> ConfigEntry {
             ..ProxyDefaults::default()
         }),
         EntryKind::ServiceDefaults => {
-            EntryBody::ServiceDefaults(ServiceDefaults { protocol, ..Default::default() })
+            EntryBody::ServiceDefaults(Box::new(ServiceDefaults { protocol, ..Default::default() }))
         }
         EntryKind::ServiceIntentions => EntryBody::ServiceIntentions(ServiceIntentions {
             sources: line.meta("from").into_iter().map(source).collect(),
             ..Default::default()
         }),
         EntryKind::Mesh => EntryBody::Mesh(MeshDefaults::default()),
+        _ => return entry_leading_to(line, &line.get::<String>("to")),
     };
     ConfigEntry::new(line.word(2), body)
+}
+
+fn entry_leading_to(line: &Line, to: &str) -> ConfigEntry {
+    let (kind, services) = (line.word(1), json!([{"Name": to}]));
+    let listener =
+        json!({"Port": 1, "Protocol": line.get::<Protocol>("protocol"), "Services": services});
+    let (key, value) = match kind.parse().unwrap() {
+        EntryKind::ServiceSplitter => ("Splits", json!([{"Weight": 100, "Service": to}])),
+        EntryKind::ServiceResolver => ("Redirect", json!({"Service": to})),
+        EntryKind::IngressGateway => ("Listeners", json!([listener])),
+        _ => ("Services", services),
+    };
+    let document = json!({"Kind": kind, "Name": line.word(2), key: value});
+    ConfigEntry::from_document(serde_json::from_value(document).unwrap()).unwrap()
 }
 
 /// A verb on keys, `-session`, or a catalog verb and its subject, as in `node:cas`.
@@ -220,7 +236,7 @@ fn service(line: &Line) -> Service {
         .get("cluster-ip")
         .map(|ip| ServiceAddress { address: ip.to_string(), port: 80 });
     Service {
-        kind: if proxy.is_some() { ServiceKind::ConnectProxy } else { ServiceKind::Typical },
+        kind: if proxy.is_some() { ServiceKind::ConnectProxy } else { line.get("kind") },
         proxy: proxy.map(Box::new),
         tagged_addresses: cluster_ip.map(|it| (CLUSTER_ADDRESS.into(), it)).into_iter().collect(),
         connect: ServiceConnect { native: line.get("native"), ..ServiceConnect::default() },
@@ -313,7 +329,11 @@ pub fn query(text: &str) -> Query {
         node_meta: line.meta("meta"),
         filter: filter.clone(),
         near,
-        mesh,
+        via: match line.options.get("via") {
+            Some(_) => Via::Ingress,
+            None if mesh => Via::Mesh,
+            None => Via::Direct,
+        },
         central_defaults,
     };
     match (line.words[0], subject.is_empty()) {
@@ -353,6 +373,8 @@ fn mesh_query(line: &Line) -> MeshQuery {
         "entry" => MeshQuery::Entry(kind(), line.service(2)),
         "entries" => MeshQuery::Entries { kind: kind(), filter },
         "defaults" => MeshQuery::Defaults([line.service(1)].into()),
+        "chains" => MeshQuery::Chains([line.service(1)].into()),
+        "behind" => MeshQuery::GatewayServices(line.service(1)),
         "intentions" => MeshQuery::Intentions { filter },
         "intention" => MeshQuery::Intention(intention_key(line)),
         "inbound" => MeshQuery::Inbound([line.service(1)].into()),

@@ -71,6 +71,7 @@ pub fn answer(answer: &Answer) -> String {
             format!("{}>{} {}{id}", it.source_name, it.destination_name, it.action)
         }),
         Answer::Allowed(allowed) => allowed.to_string(),
+        Answer::GatewayServices(rows) => list(rows, |row| row.service.name.clone()),
         Answer::VirtualIp(ip) => format!("{ip:?}"),
         Answer::Destinations(all) => list(all, |it| {
             format!("{}{:?}{:?}", it.upstream.destination_name, it.addresses, it.instances)

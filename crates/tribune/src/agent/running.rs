@@ -120,10 +120,17 @@ impl Running {
             guard: guard.clone(),
             local: controller.local.clone(),
             leaves: leaves.clone(),
-            datacenter: datacenter.clone(),
             node_name: node.clone(),
-            own_addresses: vec![config.node.bind_address, config.node.address],
-            settings: config.mesh.settings,
+            surroundings: tribune_xds::Surroundings {
+                settings: config.mesh.settings,
+                datacenter: datacenter.clone(),
+                domains: [&config.dns.domain]
+                    .into_iter()
+                    .chain(&config.dns.alt_domain)
+                    .cloned()
+                    .collect(),
+                own_addresses: vec![config.node.bind_address, config.node.address],
+            },
         });
         let backend = tribune_http::Backend {
             cluster: membership.cluster(),

@@ -70,9 +70,10 @@ impl Write {
         let (entry, client) = (input::read_document(&self.file)?, self.server.client()?);
         let (kind, name) = heading(&entry);
         let request = client.put("config").params("cas", self.cas.expected());
-        let written = request.body(serde_json::to_vec(&entry)?).json::<bool>().await;
-        let written =
+        let written = request.body(serde_json::to_vec(&entry)?).json_with_warnings::<bool>().await;
+        let (written, warnings) =
             written.with_context(|| format!("Error writing config entry {kind}/{name}"))?;
+        warnings.iter().for_each(output::warn);
         ensure!(written, "Config entry not updated: {kind}/{name} has changed since that index");
         output::line(format_args!("Config entry written: {kind}/{name}")).and(SUCCESS)
     }

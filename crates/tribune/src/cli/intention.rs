@@ -44,8 +44,16 @@ impl IntentionCommand {
     }
 }
 
-fn summary(Intention { source_name, destination_name, action, .. }: &Intention) -> String {
-    format!("{source_name} => {destination_name} ({action})")
+fn summary(intention: &Intention) -> String {
+    format!("{} => {} ({})", intention.source_name, intention.destination_name, action(intention))
+}
+
+fn action(intention: &Intention) -> String {
+    match intention.permissions.len() {
+        0 => intention.action.to_string(),
+        1 => "1 permission".into(),
+        count => format!("{count} permissions"),
+    }
 }
 
 #[derive(Args)]
@@ -176,10 +184,11 @@ impl Named {
             return output::json(&found).and(SUCCESS);
         }
         let created = found.created_at.map(|time| time.strftime("%A, %d-%b-%y %T UTC").to_string());
+        let action = action(&found);
         let fields = [
             ("Source".into(), found.source_name),
             ("Destination".into(), found.destination_name),
-            ("Action".into(), found.action.to_string()),
+            ("Action".into(), action),
             ("ID".into(), found.id),
             ("Description".into(), found.description),
         ];
@@ -219,13 +228,8 @@ impl List {
             return Ok(NO_ANSWER.into());
         }
         let row = |it: Intention| {
-            vec![
-                it.id,
-                it.source_name,
-                it.action.to_string(),
-                it.destination_name,
-                it.precedence.to_string(),
-            ]
+            let action = action(&it);
+            vec![it.id, it.source_name, action, it.destination_name, it.precedence.to_string()]
         };
         output::table(
             &["ID", "Source", "Action", "Destination", "Precedence"],

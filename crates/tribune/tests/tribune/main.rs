@@ -5,6 +5,7 @@ mod agent;
 mod cli;
 mod cluster;
 mod fixtures;
+mod grpc;
 mod http;
 mod mesh;
 mod snapshots;

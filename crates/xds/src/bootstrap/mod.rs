@@ -4,11 +4,15 @@ mod options;
 mod pages;
 mod stats;
 
+use envoy_types::pb::envoy::config::cluster::v3::Cluster;
+use envoy_types::pb::envoy::config::listener::v3::Listener;
+use envoy_types::pb::envoy::extensions::filters::network::http_connection_manager::v3::http_connection_manager::Tracing;
 use serde_json::{Value, json};
-use tribune_model::{LocalAddress, Secret, Service};
+use tribune_model::{LocalAddress, Proxy, ProxyOptions, Secret, Service, UpstreamOptions};
 
 use self::options::Options;
 pub use self::pages::{PageTls, Pages};
+use crate::resources::overrides;
 
 const AGENT_CLUSTER: &str = "local_agent";
 const TLS_TYPES: &str = "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3";
@@ -46,10 +50,11 @@ impl Bootstrap {
     /// `variable` looks up the environment, which the addresses of sinks may name.
     pub fn render(&self, variable: impl Fn(&str) -> Option<String>) -> Result<Rendered, String> {
         let id = &self.service.id;
-        let proxy = (self.service.proxy.as_deref())
+        let proxy = (self.service.as_proxy())
             .ok_or_else(|| format!("{id:?} is not a proxy: name it with -sidecar-for"))?;
         proxy.require_runnable(&self.datacenter).map_err(|invalid| invalid.message)?;
-        let (options, name) = (Options::read(&proxy.config)?, &proxy.destination_service_name);
+        let (options, name) = (Options::read(&proxy.config)?, self.service.identity());
+        check_overrides(&proxy)?;
 
         let (mut clusters, mut listeners) = self.pages.render(&options, self.admin)?;
         clusters.insert(0, self.agent_cluster());
@@ -59,6 +64,8 @@ impl Bootstrap {
         let mut document = json!({
             "node": {"cluster": name, "id": id, "metadata": self.metadata()},
             "admin": self.admin(),
+            // Envoy's own limit of 100 would reject a route's regex of a few dozen characters.
+            "layered_runtime": {"layers": [{"name": "base", "static_layer": {"re2.max_program_size.error_level": 1 << 20}}]},
             "static_resources": {"clusters": clusters, "listeners": listeners},
             "dynamic_resources": self.dynamic_resources(),
             "stats_sinks": stats::sinks(&options, variable)?,
@@ -145,6 +152,19 @@ impl Bootstrap {
     }
 }
 
+/// The agent would only log a mistake in one, and leave Envoy waiting.
+fn check_overrides(proxy: &Proxy) -> Result<(), String> {
+    let own = ProxyOptions::read(&proxy.config)?;
+    overrides::read::<Listener>("envoy_public_listener_json", &own.envoy_public_listener_json)?;
+    overrides::read::<Cluster>("envoy_local_cluster_json", &own.envoy_local_cluster_json)?;
+    overrides::read::<Tracing>("envoy_listener_tracing_json", &own.envoy_listener_tracing_json)?;
+    proxy.upstreams.iter().try_for_each(|upstream| {
+        let options = UpstreamOptions::read(&upstream.config)?;
+        overrides::read::<Listener>("envoy_listener_json", &options.envoy_listener_json)?;
+        overrides::read::<Cluster>("envoy_cluster_json", &options.envoy_cluster_json).map(drop)
+    })
+}
+
 fn socket(host: &str, port: u16) -> Value {
     json!({"socket_address": {"address": host, "port_value": port}})
 }
@@ -215,6 +235,7 @@ mod tests {
             ("envoy_prometheus_bind_addr", "9102", "address:port"),
             ("envoy_tracing_json", "{", "not JSON"),
             ("envoy_bootstrap_json_tpl", "{}", "does not have"),
+            ("envoy_local_cluster_json", r#"{"conect_timeout": "1s"}"#, "conect_timeout"),
         ] {
             let error = render(json!({key: value})).err().unwrap();
             assert!(error.contains(key) && error.contains(phrase), "{error}");

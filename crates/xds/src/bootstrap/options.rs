@@ -34,20 +34,24 @@ options! {
     extra_stats_sinks_json: String,
     stats_config_json: String,
     tracing_json: String,
-    bootstrap_json_tpl: String,
 }
+
+/// The keys that go into what Envoy is sent later.
+const DYNAMIC: [&str; 7] = [
+    "public_listener_json",
+    "local_cluster_json",
+    "listener_tracing_json",
+    "gateway_no_default_bind",
+    "gateway_bind_addresses",
+    "gateway_bind_tagged_addresses",
+    "dns_discovery_type",
+];
 
 impl Options {
     pub fn read(config: &Opaque) -> Result<Self, String> {
         let own = config.iter().filter_map(|(key, value)| Some((unprefixed(key)?, value.clone())));
-        let options: Self = from_document(own.collect(), Unknown::Ignore)
-            .map_err(|error| format!("Config.{PREFIX}{error}"))?;
-        if !options.bootstrap_json_tpl.is_empty() {
-            return Err("this version of tribune does not have Go templates: replace \
-                        envoy_bootstrap_json_tpl with the envoy_extra_* keys"
-                .into());
-        }
-        Ok(options)
+        from_document(own.collect(), Unknown::Ignore)
+            .map_err(|error| format!("Config.{PREFIX}{error}"))
     }
 
     pub fn extra_clusters(&self) -> Result<Vec<Value>, String> {
@@ -72,7 +76,8 @@ impl Options {
 }
 
 pub fn warnings(config: &Opaque) -> Vec<String> {
-    let is_unknown = |key: &&String| unprefixed(key).is_some_and(|it| !KNOWN.contains(&&*it));
+    let is_known = |key: String| KNOWN.contains(&&*key) || DYNAMIC.contains(&&*key);
+    let is_unknown = |key: &&String| unprefixed(key).is_some_and(|it| !is_known(it));
     config.keys().filter(is_unknown).map(|key| format!("Config.{key} has no effect")).collect()
 }
 

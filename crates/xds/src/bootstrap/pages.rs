@@ -15,6 +15,8 @@ const BACKEND_CLUSTER: &str = "prometheus_backend";
 #[derive(Default)]
 pub struct Pages {
     pub ready: Option<SocketAddr>,
+    /// As `ready`, at the address that a gateway is registered with.
+    pub gateway_ready: Option<SocketAddr>,
     pub scrape_path: Option<String>,
     /// A local port that Prometheus is given instead of Envoy's own metrics.
     pub scrape_backend: Option<u16>,
@@ -52,9 +54,14 @@ impl Pages {
             let route = json!({"cluster": ADMIN_CLUSTER});
             listeners.push(listener("envoy_metrics", bind, json!({"prefix": "/stats"}), route));
         }
-        if let Some(bind) = self.ready.or(bind("ready_bind_addr", &options.ready_bind_addr)?) {
+        let ready = self.ready.or(bind("ready_bind_addr", &options.ready_bind_addr)?);
+        for (name, bind) in [
+            ("envoy_ready", ready),
+            ("gateway_ready", self.gateway_ready.filter(|it| Some(*it) != ready)),
+        ] {
             let route = json!({"cluster": ADMIN_CLUSTER});
-            listeners.push(listener("envoy_ready", bind, json!({"path": "/ready"}), route));
+            listeners
+                .extend(bind.map(|bind| listener(name, bind, json!({"path": "/ready"}), route)));
         }
         Ok((clusters, listeners))
     }

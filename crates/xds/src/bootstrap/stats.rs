@@ -12,31 +12,29 @@ use super::options::Options;
 
 const PART: &str = "[^.]+";
 
-/// An upstream's cluster is named for these, in order.
+/// An upstream's cluster is named for these, in order, after a prefix and a subset if it has them.
 const CLUSTER: [&str; 6] = [PART, PART, PART, "(?:internal|query)", PART, "consul"];
-const CLUSTER_TAGS: [(&str, Range<usize>); 7] = [
+const CLUSTER_TAGS: [(&str, Range<usize>); 5] = [
     ("service", 0..1),
     ("namespace", 1..2),
     ("datacenter", 2..3),
     ("routing_type", 3..4),
     ("trust_domain", 4..5),
-    ("target", 0..3),
-    ("full_target", 0..5),
 ];
+const PREFIX: &str = "(?:[^.~]+~)?";
 /// As is its listener for these.
 const LISTENER_TAGS: [&str; 4] = ["service", "namespace", "partition", "datacenter"];
 
 pub fn config(service: &str, datacenter: &str, options: &Options, omit_deprecated: bool) -> Value {
     let mut tags = BTreeMap::new();
     let prefixes = [Some("consul.destination"), (!omit_deprecated).then_some("consul")];
-    for (name, parts) in CLUSTER_TAGS {
-        let regex = extractor(r"cluster\.", &CLUSTER, parts);
+    for (name, regex) in cluster_tags() {
         tags.extend(
             prefixes.iter().flatten().map(|it| (format!("{it}.{name}"), ("regex", regex.clone()))),
         );
     }
     for (at, name) in LISTENER_TAGS.into_iter().enumerate() {
-        let regex = extractor(r"(?:tcp|http)\.upstream\.", &[PART; 4], at..at + 1);
+        let regex = extractor(r"(?:tcp|http)\.upstream\.", "", &[PART; 4], at..at + 1);
         tags.insert(format!("consul.upstream.{name}"), ("regex", regex));
     }
     let own = [
@@ -54,11 +52,26 @@ pub fn config(service: &str, datacenter: &str, options: &Options, omit_deprecate
     json!({"stats_tags": tags.collect::<Vec<_>>(), "use_all_default_tags": true})
 }
 
+fn cluster_tags() -> impl Iterator<Item = (&'static str, String)> {
+    let (start, any_subset) = (r"cluster\.", format!(r"(?:{PART}\.)?"));
+    let of_part = move |(name, parts)| {
+        (name, extractor(start, &format!("{PREFIX}{any_subset}"), &CLUSTER, parts))
+    };
+    let (first, mut whole) = (format!(r"(?:{PART}\.)?{PART}"), CLUSTER);
+    whole[0] = &first;
+    let with_subset = [
+        ("service_subset", extractor(start, PREFIX, &[&[PART], CLUSTER.as_slice()].concat(), 0..1)),
+        ("target", extractor(start, PREFIX, &whole, 0..3)),
+        ("full_target", extractor(start, PREFIX, &whole, 0..5)),
+    ];
+    CLUSTER_TAGS.into_iter().map(of_part).chain(with_subset)
+}
+
 /// Envoy cuts the first group out of a name, and takes the second as the tag's value.
-fn extractor(start: &str, parts: &[&str], wanted: Range<usize>) -> String {
+fn extractor(start: &str, prefix: &str, parts: &[&str], wanted: Range<usize>) -> String {
     let dotted = |parts: &[&str]| parts.iter().map(|part| format!(r"{part}\.")).collect::<String>();
     let (before, after) = (dotted(&parts[..wanted.start]), dotted(&parts[wanted.end..]));
-    format!(r"^{start}({before}({})\.{after})", parts[wanted].join(r"\."))
+    format!(r"^{start}({prefix}{before}({})\.{after})", parts[wanted].join(r"\."))
 }
 
 pub fn sinks(

@@ -94,7 +94,7 @@ impl Ledger {
         self.rejected.get(name) == Some(&resource.version)
     }
 
-    /// Endpoints and secrets are never removed: Envoy drops them along with their users.
+    /// What is asked for by name is never removed: Envoy drops it along with its users.
     pub fn difference<'a>(&self, kind: Kind, resources: &'a Named) -> Batch<'a> {
         let changed = (resources.iter().map(|(name, resource)| (name, &**resource)))
             .filter(|(name, resource)| self.versions.get(*name) != Some(&resource.version))

@@ -1,8 +1,8 @@
 //! The delta protocol: which resources a proxy is sent, and in what order.
 //!
-//! Clusters go first, then their endpoints and secrets, and a listener once its clusters are
-//! acknowledged. A cluster is removed only after the listeners that used it. Endpoints and secrets
-//! wait for nothing, because Envoy acknowledges no cluster until it has them.
+//! Clusters go first, then their endpoints and secrets, and a listener or its routes once their
+//! clusters are acknowledged. A cluster is removed only after all that used it. Endpoints and
+//! secrets wait for nothing, because Envoy acknowledges no cluster until it has them.
 
 mod ledger;
 #[cfg(test)]
@@ -58,8 +58,7 @@ impl Delta {
 
     /// Fails closed: intentions that cannot be applied must not leave the old ones in force.
     pub fn withdraw_rejected(&self, resources: &mut Resources) {
-        let listeners = &self.ledgers[Kind::Listener];
-        resources.withdraw_public_listener(|name, it| listeners.has_rejected(name, it));
+        resources.withdraw_guards(|kind, name, it| self.ledgers[kind].has_rejected(name, it));
     }
 
     /// The next response, if one is due. Each type has one at a time awaiting its answer.
@@ -92,17 +91,17 @@ impl Delta {
         let ledger = Some(&self.ledgers[kind]).filter(|ledger| ledger.is_idle())?;
         let mut batch = ledger.difference(kind, &resources[kind]);
         match kind {
-            Kind::Cluster if !batch.removed.is_empty() && !self.has_listeners(resources) => {
+            Kind::Cluster if !batch.removed.is_empty() && !self.has_users(resources) => {
                 batch.removed.clear();
             }
-            Kind::Listener => {
+            Kind::Listener | Kind::Routes => {
                 let count = batch.changed.len();
                 batch.changed.retain(|(_, it)| {
                     it.clusters.iter().all(|name| self.has_cluster(name, resources))
                 });
                 if batch.changed.len() < count {
                     // Envoy calls itself ready after its first listeners, so those come together.
-                    if !ledger.is_answered() {
+                    if kind == Kind::Listener && !ledger.is_answered() {
                         return None;
                     }
                     // A listener that is held back may be taking over one's address.
@@ -120,8 +119,15 @@ impl Delta {
         cluster.is_none_or(|cluster| self.ledgers[Kind::Cluster].is_settled(name, cluster))
     }
 
-    fn has_listeners(&self, resources: &Resources) -> bool {
-        let (kind, ledger) = (Kind::Listener, &self.ledgers[Kind::Listener]);
-        ledger.is_idle() && ledger.difference(kind, &resources[kind]).is_empty()
+    /// Whether the proxy has the present listeners and routes, and so needs no older cluster.
+    fn has_users(&self, resources: &Resources) -> bool {
+        let (listeners, routes) = (&self.ledgers[Kind::Listener], &self.ledgers[Kind::Routes]);
+        let is_current = |kind| self.ledgers[kind].difference(kind, &resources[kind]).is_empty();
+        // A proxy that has reconnected may not have asked for its routes again yet.
+        let has_routes =
+            resources[Kind::Routes].is_empty() || routes.is_idle() && is_current(Kind::Routes);
+        let keeps_old_routes =
+            resources[Kind::Routes].iter().any(|(name, it)| routes.has_rejected(name, it));
+        listeners.is_idle() && is_current(Kind::Listener) && has_routes && !keeps_old_routes
     }
 }

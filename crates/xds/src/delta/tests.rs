@@ -2,7 +2,7 @@ use envoy_types::pb::google::protobuf::Any;
 use envoy_types::pb::google::rpc::Status;
 
 use super::*;
-use crate::resources::Kind::{Cluster, Endpoints, Listener};
+use crate::resources::Kind::{Cluster, Endpoints, Listener, Routes};
 use crate::resources::Resource;
 
 /// A stream, and what the proxy at its end has yet to answer.
@@ -17,12 +17,20 @@ impl Stream {
     /// A listener sends to the cluster of its own name.
     fn set(&mut self, kind: Kind, name: &str, content: u8) {
         let body = Any { value: vec![content], ..Any::default() };
-        self.resources[kind].insert(name.into(), Resource::sending_to(body, vec![name.into()]));
+        let (clusters, guards) = (vec![name.into()], name.starts_with("public"));
+        self.resources[kind]
+            .insert(name.into(), Resource { clusters, guards, ..Resource::new(body) }.into());
     }
 
     fn send(&mut self, kind: Kind, request: DeltaDiscoveryRequest) -> Option<Rejection> {
         let (type_url, response_nonce) = (kind.type_url().into(), self.nonces[kind].clone());
         self.delta.receive(DeltaDiscoveryRequest { type_url, response_nonce, ..request }).unwrap()
+    }
+
+    fn subscribe(&mut self, kind: Kind, name: &str) -> Vec<String> {
+        let resource_names_subscribe = vec![name.into()];
+        self.send(kind, DeltaDiscoveryRequest { resource_names_subscribe, ..Default::default() });
+        self.responses()
     }
 
     fn ack(&mut self, kind: Kind) -> Vec<String> {
@@ -54,12 +62,7 @@ impl Stream {
         [Cluster, Endpoints, Listener].into_iter().for_each(|kind| stream.set(kind, "db", 0));
         assert_eq!(stream.ack(Cluster), ["Cluster +db"]);
         assert_eq!(stream.ack(Listener), [""; 0]);
-        let resource_names_subscribe = vec!["db".into()];
-        stream.send(
-            Endpoints,
-            DeltaDiscoveryRequest { resource_names_subscribe, ..Default::default() },
-        );
-        assert_eq!(stream.responses(), ["Endpoints +db"]);
+        assert_eq!(stream.subscribe(Endpoints, "db"), ["Endpoints +db"]);
         assert_eq!(stream.ack(Cluster), ["Listener +db"]);
         assert_eq!([stream.ack(Endpoints), stream.ack(Listener)].concat(), [""; 0]);
         stream
@@ -87,6 +90,31 @@ fn a_cluster_comes_before_its_listener_and_goes_after_it() {
     assert_eq!(stream.responses(), ["Cluster +cache"]);
     assert_eq!(stream.ack(Cluster), ["Listener +cache -db"]);
     assert_eq!(stream.ack(Listener), ["Cluster -db"]);
+}
+
+#[test]
+fn routes_wait_for_their_clusters_and_old_clusters_for_the_routes() {
+    let mut stream = Stream::settled();
+    stream.set(Routes, "api", 0);
+    stream.set(Cluster, "api", 0);
+    stream.resources[Cluster].remove("db");
+    assert_eq!(stream.subscribe(Routes, "api"), ["Cluster +api"]);
+    assert_eq!(stream.ack(Cluster), ["Routes +api"]);
+    assert_eq!(stream.nack(Routes).as_deref(), Some("api"));
+    assert_eq!(stream.responses(), [""; 0]);
+    stream.set(Routes, "api", 1);
+    assert_eq!([stream.responses(), stream.ack(Routes)].concat(), ["Routes +api", "Cluster -db"]);
+}
+
+#[test]
+fn rejected_routes_that_hold_intentions_are_emptied() {
+    let mut stream = Stream::settled();
+    stream.set(Routes, "public", 0);
+    assert_eq!(stream.subscribe(Routes, "public"), ["Routes +public"]);
+    stream.nack(Routes);
+    stream.delta.withdraw_rejected(&mut stream.resources);
+    assert_eq!(stream.responses(), ["Routes +public"]);
+    assert!(stream.resources[Routes]["public"].clusters.is_empty());
 }
 
 #[test]

@@ -1,142 +1,156 @@
-//! Where traffic goes: to the application, or to an upstream's sidecars.
+//! Where traffic goes: to the application, or to a pool of instances.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use envoy_types::pb::envoy::config::cluster::v3::circuit_breakers::Thresholds;
 use envoy_types::pb::envoy::config::cluster::v3::cluster::{
-    ClusterDiscoveryType, CommonLbConfig, DiscoveryType, DnsLookupFamily, EdsClusterConfig, LbPolicy,
+    ClusterDiscoveryType, CommonLbConfig, CustomClusterType, DiscoveryType, DnsLookupFamily,
+    EdsClusterConfig, LbConfig, LbPolicy, LeastRequestLbConfig, RingHashLbConfig,
 };
 use envoy_types::pb::envoy::config::cluster::v3::{CircuitBreakers, Cluster, OutlierDetection};
+use envoy_types::pb::envoy::extensions::clusters::aggregate::v3 as aggregate;
 use envoy_types::pb::envoy::extensions::upstreams::http::v3::HttpProtocolOptions;
 use envoy_types::pb::envoy::extensions::upstreams::http::v3::http_protocol_options::explicit_http_config::ProtocolConfig;
 use envoy_types::pb::envoy::extensions::upstreams::http::v3::http_protocol_options::{
     ExplicitHttpConfig, UpstreamProtocolOptions,
 };
 use envoy_types::pb::envoy::r#type::v3::Percent;
-use envoy_types::pb::google::protobuf::Any;
+use envoy_types::pb::google::protobuf::{Any, UInt64Value};
 use envoy_types::util::pack_any;
 use prost::Name;
-use tribune_mesh::{Inbound, Outbound, ProxyPlan, Target};
-use tribune_model::{ExposedPath, LocalAddress, PassiveHealthCheck, Protocol, UpstreamLimits};
+use tribune_mesh::{Dialing, Pool, Setting};
+use tribune_model::{
+    BalancingPolicy, DnsDiscovery, LoadBalancer, LocalAddress, PassiveHealthCheck, Protocol,
+    UpstreamLimits,
+};
 
-use super::endpoints::{Members, assignment};
+use super::endpoints::{Shape, assignment};
 use super::parts::{duration, local_address, number, same_stream};
 use super::tls;
 
-pub const LOCAL_APP: &str = "local_app";
-/// Whatever a transparent proxy's application dials outside the mesh.
-pub const ELSEWHERE: &str = "original-destination";
-
-/// The application's cluster, and those of its exposed paths.
-pub fn local(plan: &ProxyPlan) -> impl Iterator<Item = Cluster> {
-    let inbound = &plan.inbound;
-    // Or Envoy's own limit of 1,024 would undercut a higher one.
-    let limits = UpstreamLimits { max_connections: inbound.max_connections, ..Default::default() };
-    let application = Cluster {
-        circuit_breakers: circuit_breakers(limits),
-        ..fixed(LOCAL_APP.into(), inbound.application.as_ref(), inbound.protocol, inbound)
-    };
-    let exposed = plan.exposed.iter().map(move |path| {
-        let address = LocalAddress::Tcp((inbound.application_ip, path.local_path_port).into());
-        fixed(exposed_name(path), Some(&address), path.protocol, inbound)
-    });
-    exposed.chain([application])
+/// A cluster that cannot be made until its members are known.
+pub struct Upstream {
+    pub name: String,
+    pub pool: Pool,
+    pub(super) custom: Option<Box<Cluster>>,
+    pub(super) dns_discovery: DnsDiscovery,
 }
 
-/// Those that go to whichever address the application dialed.
-pub fn as_dialed(plan: &ProxyPlan) -> impl Iterator<Item = Cluster> {
-    let cluster = |name| Cluster {
-        name,
-        cluster_discovery_type: discovery(DiscoveryType::OriginalDst),
-        lb_policy: LbPolicy::ClusterProvided.into(),
-        ..Default::default()
-    };
-    let direct = plan.outbound.iter().filter(|it| !it.instances.is_empty()).filter_map(move |it| {
-        let Target::Service(service) = &it.target else { return None };
-        let sni = it.target.server_name(&plan.realm);
-        Some(Cluster {
-            connect_timeout: Some(duration(it.connect_timeout)),
-            circuit_breakers: circuit_breakers(it.limits),
-            transport_socket: Some(tls::outbound(plan, &sni, Some(service))),
-            ..cluster(direct_name(plan, it))
-        })
-    });
-    // Without a proxy the application would have no limit, and Envoy's own is 1,024.
-    let most = Some(u32::MAX);
-    let unlimited = UpstreamLimits {
-        max_connections: most,
-        max_pending_requests: most,
-        max_concurrent_requests: most,
-    };
-    let passes_others = plan.transparent.as_ref().is_some_and(|it| it.passes_others);
-    direct.chain(passes_others.then(|| Cluster {
-        circuit_breakers: circuit_breakers(unlimited),
-        ..cluster(ELSEWHERE.into())
-    }))
-}
-
-pub fn direct_name(plan: &ProxyPlan, outbound: &Outbound) -> String {
-    format!("passthrough~{}", outbound.target.server_name(&plan.realm))
-}
-
-pub fn exposed_name(path: &ExposedPath) -> String {
-    // One port may be exposed in both protocols.
-    let suffix = if path.protocol.is_http2() { "_http2" } else { "" };
-    format!("exposed_cluster_{}{suffix}", path.local_path_port)
-}
-
-fn fixed(
-    name: String,
-    address: Option<&LocalAddress>,
-    protocol: Protocol,
-    inbound: &Inbound,
-) -> Cluster {
-    Cluster {
-        cluster_discovery_type: discovery(DiscoveryType::Static),
-        load_assignment: Some(assignment(&name, address.map(|it| (local_address(it), 1)))),
-        connect_timeout: Some(duration(inbound.connect_timeout)),
-        typed_extension_protocol_options: protocol_options(protocol),
-        name,
-        ..Default::default()
+impl Upstream {
+    pub(super) fn cluster(&self, setting: &Setting, shape: &Shape) -> Cluster {
+        let Pool { name: server_name, link, dialing, balancer, .. } = &self.pool;
+        let transport_socket = match link {
+            Some(link) => tls::to_linked(link, dialing.protocol),
+            None => Some(tls::outbound(setting, server_name, shape.service.as_ref())),
+        };
+        if let Some(custom) = &self.custom {
+            return Cluster { name: self.name.clone(), transport_socket, ..Cluster::clone(custom) };
+        }
+        let (lb_policy, lb_config) = balancing(balancer);
+        let cluster = Cluster {
+            outlier_detection: Some(outlier_detection(dialing.ejection)),
+            lb_policy: lb_policy.into(),
+            lb_config,
+            // An ejected instance stays ejected, however few are left.
+            common_lb_config: Some(CommonLbConfig {
+                healthy_panic_threshold: Some(Percent { value: 0.0 }),
+                ..Default::default()
+            }),
+            transport_socket,
+            ..dialed(self.name.clone(), dialing)
+        };
+        let Some(listed) = &shape.listed else {
+            let eds_cluster_config =
+                Some(EdsClusterConfig { eds_config: same_stream(), ..Default::default() });
+            return Cluster {
+                cluster_discovery_type: discovery(DiscoveryType::Eds),
+                eds_cluster_config,
+                ..cluster
+            };
+        };
+        // Envoy allows a logical cluster only one name.
+        let is_logical = self.dns_discovery == DnsDiscovery::Logical
+            && listed.endpoints.iter().map(|it| it.lb_endpoints.len()).sum::<usize>() == 1;
+        Cluster {
+            cluster_discovery_type: discovery(if is_logical {
+                DiscoveryType::LogicalDns
+            } else {
+                DiscoveryType::StrictDns
+            }),
+            dns_lookup_family: DnsLookupFamily::V4Preferred.into(),
+            load_assignment: Some(listed.clone()),
+            ..cluster
+        }
     }
 }
 
-pub fn upstream(plan: &ProxyPlan, outbound: &Outbound, members: &Members) -> Cluster {
-    let name = &members.cluster;
-    let cluster = Cluster {
-        name: name.clone(),
-        connect_timeout: Some(duration(outbound.connect_timeout)),
-        circuit_breakers: circuit_breakers(outbound.limits),
-        outlier_detection: Some(outlier_detection(outbound.ejection)),
-        // An ejected instance stays ejected, however few are left.
-        common_lb_config: Some(CommonLbConfig {
-            healthy_panic_threshold: Some(Percent { value: 0.0 }),
-            ..Default::default()
-        }),
-        transport_socket: Some(tls::outbound(plan, name, members.shape.service.as_ref())),
-        typed_extension_protocol_options: protocol_options(outbound.protocol),
-        ..Default::default()
+/// One at a fixed address on this machine, or with none.
+pub fn local(name: String, address: Option<&LocalAddress>, dialing: &Dialing) -> Cluster {
+    Cluster {
+        cluster_discovery_type: discovery(DiscoveryType::Static),
+        load_assignment: Some(assignment(&name, address.map(|it| (local_address(it), 1)))),
+        ..dialed(name, dialing)
+    }
+}
+
+/// One that goes to whichever address the application dialed.
+pub fn original_destination(name: String, dialing: &Dialing) -> Cluster {
+    Cluster {
+        cluster_discovery_type: discovery(DiscoveryType::OriginalDst),
+        lb_policy: LbPolicy::ClusterProvided.into(),
+        ..dialed(name, dialing)
+    }
+}
+
+/// One that sends to the first of `clusters` that has a healthy instance.
+pub fn failover(name: String, clusters: Vec<String>) -> Cluster {
+    let kind = CustomClusterType {
+        name: "envoy.clusters.aggregate".into(),
+        typed_config: Some(pack_any(aggregate::ClusterConfig { clusters })),
     };
-    match &members.shape.to_resolve {
-        Some(assignment) => Cluster {
-            cluster_discovery_type: discovery(DiscoveryType::StrictDns),
-            dns_lookup_family: DnsLookupFamily::V4Preferred.into(),
-            load_assignment: Some(assignment.clone()),
-            ..cluster
-        },
-        None => Cluster {
-            cluster_discovery_type: discovery(DiscoveryType::Eds),
-            eds_cluster_config: Some(EdsClusterConfig {
-                eds_config: same_stream(),
-                ..Default::default()
-            }),
-            ..cluster
-        },
+    Cluster {
+        cluster_discovery_type: Some(ClusterDiscoveryType::ClusterType(kind)),
+        lb_policy: LbPolicy::ClusterProvided.into(),
+        ..dialed(name, &Dialing::default())
+    }
+}
+
+fn dialed(name: String, dialing: &Dialing) -> Cluster {
+    Cluster {
+        name,
+        connect_timeout: Some(duration(dialing.patience())),
+        circuit_breakers: circuit_breakers(dialing.limits),
+        typed_extension_protocol_options: protocol_options(dialing.protocol),
+        ..Default::default()
     }
 }
 
 fn discovery(kind: DiscoveryType) -> Option<ClusterDiscoveryType> {
     Some(ClusterDiscoveryType::Type(kind.into()))
+}
+
+fn balancing(balancer: &LoadBalancer) -> (LbPolicy, Option<LbConfig>) {
+    let size = |value| (value > 0).then_some(UInt64Value { value });
+    match balancer.policy {
+        BalancingPolicy::Unset | BalancingPolicy::RoundRobin => (LbPolicy::RoundRobin, None),
+        BalancingPolicy::Random => (LbPolicy::Random, None),
+        BalancingPolicy::Maglev => (LbPolicy::Maglev, None),
+        BalancingPolicy::LeastRequest => {
+            let choice_count =
+                Some(balancer.least_request_config.choice_count).filter(|it| *it > 0).map(number);
+            let config = LeastRequestLbConfig { choice_count, ..Default::default() };
+            (LbPolicy::LeastRequest, Some(LbConfig::LeastRequestLbConfig(config)))
+        }
+        BalancingPolicy::RingHash => {
+            let config = RingHashLbConfig {
+                minimum_ring_size: size(balancer.ring_hash_config.minimum_ring_size),
+                maximum_ring_size: size(balancer.ring_hash_config.maximum_ring_size),
+                ..Default::default()
+            };
+            (LbPolicy::RingHash, Some(LbConfig::RingHashLbConfig(config)))
+        }
+    }
 }
 
 fn protocol_options(protocol: Protocol) -> HashMap<String, Any> {
@@ -165,7 +179,7 @@ fn circuit_breakers(limits: UpstreamLimits) -> Option<CircuitBreakers> {
 }
 
 fn outlier_detection(check: PassiveHealthCheck) -> OutlierDetection {
-    let time = |given: std::time::Duration| (!given.is_zero()).then(|| duration(given));
+    let time = |given: Duration| (!given.is_zero()).then(|| duration(given));
     OutlierDetection {
         interval: time(check.interval.0),
         consecutive_5xx: (check.max_failures > 0).then(|| number(check.max_failures)),

@@ -1,26 +1,38 @@
 //! From a plan to Envoy's resources, under the names that Consul gives them.
 
 mod clusters;
+mod draft;
 mod endpoints;
+mod gateway;
+mod guard;
 mod http;
 mod listeners;
+mod logs;
+mod matchers;
+mod outside;
+pub mod overrides;
 mod parts;
 mod rbac;
+mod routes;
+mod sidecar;
 mod tls;
 mod transparent;
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use envoy_types::pb::envoy::config::cluster::v3::Cluster;
+use envoy_types::pb::envoy::config::route::v3::RouteConfiguration;
+use envoy_types::pb::envoy::extensions::transport_sockets::tls::v3::Secret;
 use envoy_types::pb::google::protobuf::Any;
 use envoy_types::util::pack_any;
 use sha2::{Digest, Sha256};
-use tribune_mesh::{Outbound, ProxyPlan};
-use tribune_model::{CaRoots, Leaf, ServiceName};
+use tribune_mesh::Setting;
+use tribune_model::{CaRoots, Leaf};
 
+pub use self::clusters::Upstream;
+pub use self::draft::Draft;
 pub use self::endpoints::Members;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,11 +41,13 @@ pub enum Kind {
     Endpoints,
     Secret,
     Listener,
+    Routes,
 }
 
 impl Kind {
     /// In the order in which they are sent.
-    pub const ALL: [Self; 4] = [Self::Cluster, Self::Endpoints, Self::Secret, Self::Listener];
+    pub const ALL: [Self; 5] =
+        [Self::Cluster, Self::Endpoints, Self::Secret, Self::Listener, Self::Routes];
 
     pub fn of(type_url: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| kind.type_url() == type_url)
@@ -45,6 +59,7 @@ impl Kind {
             Self::Endpoints => "type.googleapis.com/envoy.config.endpoint.v3.ClusterLoadAssignment",
             Self::Secret => "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.Secret",
             Self::Listener => "type.googleapis.com/envoy.config.listener.v3.Listener",
+            Self::Routes => "type.googleapis.com/envoy.config.route.v3.RouteConfiguration",
         }
     }
 
@@ -79,19 +94,17 @@ pub struct Resource {
     /// The same on every agent, so that a proxy which reconnects is sent only what it lacks.
     pub version: String,
     pub body: Any,
-    /// Where a listener sends its traffic.
+    /// Where a listener or its routes send their traffic.
     pub clusters: Vec<String>,
+    /// Whether it enforces intentions.
+    pub guards: bool,
 }
 
 impl Resource {
-    pub fn new(body: Any) -> Arc<Self> {
-        Self::sending_to(body, Vec::new())
-    }
-
-    /// Maps encode in any order, so none may have two entries: the version is a hash of the bytes.
-    pub fn sending_to(body: Any, clusters: Vec<String>) -> Arc<Self> {
+    /// Maps encode in any order, so none should have two entries: the version is a hash of the bytes.
+    pub fn new(body: Any) -> Self {
         let version = hex::encode(&Sha256::digest(&body.value)[..16]);
-        Arc::new(Self { version, body, clusters })
+        Self { version, body, clusters: Vec::new(), guards: false }
     }
 }
 
@@ -99,53 +112,51 @@ pub type Named = BTreeMap<String, Arc<Resource>>;
 pub type Resources = ByKind<Named>;
 
 impl Resources {
-    /// All but the certificate, and the upstreams' clusters and endpoints.
-    pub fn of(plan: &ProxyPlan, roots: &CaRoots, own_addresses: &[IpAddr]) -> Self {
-        let mut resources = Self::default();
-        for cluster in clusters::local(plan).chain(clusters::as_dialed(plan)) {
-            resources.set_cluster(cluster);
-        }
-        for (listener, clusters) in listeners::all(plan, own_addresses) {
-            let name = listener.name.clone();
-            resources[Kind::Listener]
-                .insert(name, Resource::sending_to(pack_any(listener), clusters));
-        }
-        let secret = Resource::new(pack_any(tls::roots(roots)));
-        resources[Kind::Secret].insert(tls::ROOTS.into(), secret);
-        resources
-    }
-
-    /// Envoy answers a listener that it rejects by keeping the old one, and its old intentions.
-    pub fn withdraw_public_listener(&mut self, is_rejected: impl Fn(&str, &Resource) -> bool) {
+    /// Envoy answers a resource that it rejects by keeping the old one, and its old intentions.
+    pub fn withdraw_guards(&mut self, is_rejected: impl Fn(Kind, &str, &Resource) -> bool) {
         self[Kind::Listener]
-            .retain(|name, it| !(listeners::is_public(name) && is_rejected(name, it)));
+            .retain(|name, it| !(it.guards && is_rejected(Kind::Listener, name, it)));
+        for (name, it) in &mut self[Kind::Routes] {
+            if it.guards && is_rejected(Kind::Routes, name, it) {
+                let closed = RouteConfiguration { name: name.clone(), ..Default::default() };
+                *it = Arc::new(Resource::new(pack_any(closed)));
+            }
+        }
     }
 
-    pub fn set_leaf(&mut self, service: &ServiceName, leaf: &Leaf) {
-        let secret = tls::leaf(service, leaf);
-        self[Kind::Secret].insert(secret.name.clone(), Resource::new(pack_any(secret)));
+    pub fn set_roots(&mut self, roots: &CaRoots) {
+        self.set_secret(tls::roots(roots));
+    }
+
+    pub fn set_leaf(&mut self, leaf: &Leaf) {
+        self.set_secret(tls::leaf(leaf));
     }
 
     /// The cluster is made again only if it would differ from that of the `earlier` members.
     pub fn set_members(
         &mut self,
-        plan: &ProxyPlan,
-        outbound: &Outbound,
+        setting: &Setting,
+        upstream: &Upstream,
         earlier: Option<&Members>,
         members: &Members,
     ) {
         if earlier.is_none_or(|earlier| earlier.shape != members.shape) {
-            self.set_cluster(clusters::upstream(plan, outbound, members));
+            self.set_cluster(upstream.cluster(setting, &members.shape));
         }
         match &members.assignment {
             Some(assignment) => {
-                self[Kind::Endpoints].insert(members.cluster.clone(), assignment.clone())
+                self[Kind::Endpoints].insert(upstream.name.clone(), assignment.clone())
             }
-            None => self[Kind::Endpoints].remove(&members.cluster),
+            None => self[Kind::Endpoints].remove(&upstream.name),
         };
     }
 
+    fn set_secret(&mut self, secret: Secret) {
+        self[Kind::Secret].insert(secret.name.clone(), Arc::new(Resource::new(pack_any(secret))));
+    }
+
     fn set_cluster(&mut self, cluster: Cluster) {
-        self[Kind::Cluster].insert(cluster.name.clone(), Resource::new(pack_any(cluster)));
+        self[Kind::Cluster]
+            .insert(cluster.name.clone(), Arc::new(Resource::new(pack_any(cluster))));
     }
 }

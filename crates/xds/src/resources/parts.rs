@@ -5,8 +5,9 @@ use std::net::IpAddr;
 use envoy_types::pb::envoy::config::core::v3::config_source::ConfigSourceSpecifier;
 use envoy_types::pb::envoy::config::core::v3::socket_address::PortSpecifier;
 use envoy_types::pb::envoy::config::core::v3::{
-    Address, AggregatedConfigSource, ApiVersion, CidrRange, ConfigSource, Pipe, SocketAddress,
-    address,
+    Address, AggregatedConfigSource, ApiConfigSource, ApiVersion, CidrRange, ConfigSource,
+    DataSource, GrpcService, Pipe, SocketAddress, address, api_config_source, data_source,
+    grpc_service,
 };
 use envoy_types::pb::envoy::config::listener::v3::{Filter, filter};
 use envoy_types::pb::envoy::r#type::matcher::v3::StringMatcher;
@@ -65,6 +66,31 @@ pub fn same_stream() -> Option<ConfigSource> {
         config_source_specifier: Some(ConfigSourceSpecifier::Ads(AggregatedConfigSource {})),
         ..Default::default()
     })
+}
+
+/// A gRPC server that is one of the bootstrap's clusters.
+pub fn from_cluster(name: &str) -> ConfigSource {
+    let cluster = grpc_service::EnvoyGrpc { cluster_name: name.into(), ..Default::default() };
+    let target_specifier = Some(grpc_service::TargetSpecifier::EnvoyGrpc(cluster));
+    let api = ApiConfigSource {
+        api_type: api_config_source::ApiType::Grpc.into(),
+        transport_api_version: ApiVersion::V3.into(),
+        grpc_services: vec![GrpcService { target_specifier, ..Default::default() }],
+        ..Default::default()
+    };
+    ConfigSource {
+        resource_api_version: ApiVersion::V3.into(),
+        config_source_specifier: Some(ConfigSourceSpecifier::ApiConfigSource(api)),
+        ..Default::default()
+    }
+}
+
+pub fn inline(text: String) -> DataSource {
+    DataSource { specifier: Some(data_source::Specifier::InlineString(text)), ..Default::default() }
+}
+
+pub fn file(path: String) -> DataSource {
+    DataSource { specifier: Some(data_source::Specifier::Filename(path)), ..Default::default() }
 }
 
 pub fn matcher(pattern: MatchPattern) -> StringMatcher {

@@ -8,47 +8,134 @@ use envoy_types::pb::envoy::config::rbac::v3::principal::{Authenticated, Identif
 use envoy_types::pb::envoy::config::rbac::v3::{
     Permission, Policy, Principal, Rbac, permission, rbac,
 };
+use envoy_types::pb::envoy::config::route::v3::header_matcher::HeaderMatchSpecifier;
 use envoy_types::pb::envoy::extensions::filters::http::rbac::v3 as http;
 use envoy_types::pb::envoy::extensions::filters::network::rbac::v3 as network;
-use envoy_types::pb::envoy::r#type::matcher::v3::RegexMatcher;
 use envoy_types::pb::envoy::r#type::matcher::v3::string_matcher::MatchPattern;
-use tribune_mesh::{Admission, ProxyPlan, Realm};
-use tribune_model::ServiceName;
+use envoy_types::pb::envoy::r#type::matcher::v3::{
+    PathMatcher, RegexMatcher, StringMatcher, path_matcher,
+};
+use tribune_mesh::{Admission, Realm, Setting, Sources};
+use tribune_model::{
+    Action, EscapedSlashes, HttpPermission, Protocol, RequestNormalization, ServiceName,
+};
 
+use super::matchers;
 use super::parts::{matcher, network_filter};
 
-pub fn network(plan: &ProxyPlan) -> Filter {
-    let (rules, stat_prefix) = (Some(rules(plan)), "connect_authz".into());
-    network_filter("rbac", network::Rbac { rules, stat_prefix, ..Default::default() })
+/// What some applications would take for another path than the one that a rule is tried on, and
+/// Envoy's normalization leaves or may leave: repeated slashes, dot segments with parameters, and
+/// letters, digits and `-._~` that are escaped.
+const DISGUISES: &str = r"//|/\.\.?;|%(?:2[de]|3\d|[46][1-9a-f]|[57][\da]|5f|7e)";
+const ESCAPED_SLASHES: &str = "%2f|%5c";
+
+pub fn network(setting: &Setting, admission: &Admission) -> Filter {
+    let rules = Some(allowing(sources(&setting.realm, &admission.always)));
+    network_filter(
+        "rbac",
+        network::Rbac { rules, stat_prefix: "connect_authz".into(), ..Default::default() },
+    )
 }
 
-pub fn http(plan: &ProxyPlan) -> http::Rbac {
-    http::Rbac { rules: Some(rules(plan)), ..Default::default() }
+pub fn http(setting: &Setting, admission: &Admission) -> http::Rbac {
+    let (realm, normalization) =
+        (&setting.realm, &setting.mesh.http.incoming.request_normalization);
+    let judged = admission.by_request.iter().filter_map(|(who, permissions)| {
+        let judges_paths = permissions.iter().any(|it| it.http.has_path());
+        let allowed =
+            [any_of(sources(realm, who))?, permitted(permissions, admission.allows_unmatched)?];
+        Some(all_of(
+            allowed.into_iter().chain(disguised(normalization).filter(|_| judges_paths).map(not)),
+        ))
+    });
+    let principals = sources(realm, &admission.always).into_iter().chain(judged).collect();
+    http::Rbac { rules: Some(allowing(principals)), ..Default::default() }
 }
 
-fn rules(plan: &ProxyPlan) -> Rbac {
-    let realm = &plan.realm;
-    let named = |name| authenticated(MatchPattern::Exact(realm.service_uri(name)));
-    let principals: Vec<_> = match &plan.inbound.admission {
-        Admission::Only(allowed) => allowed.iter().map(named).collect(),
-        Admission::AllBut(denied) => {
-            let any = authenticated(MatchPattern::Prefix(realm.service_prefix()));
-            let but = denied.iter().map(|name| principal(Identifier::NotId(named(name).into())));
-            vec![principal(Identifier::AndIds(Set { ids: [any].into_iter().chain(but).collect() }))]
-        }
-    };
+pub fn nobody() -> http::Rbac {
+    http::Rbac { rules: Some(allowing(Vec::new())), ..Default::default() }
+}
+
+fn allowing(principals: Vec<Principal>) -> Rbac {
     let permissions = vec![Permission { rule: Some(permission::Rule::Any(true)) }];
     let policy = (!principals.is_empty()).then(|| {
-        (
-            "consul-intentions-layer4".into(),
-            Policy { permissions, principals, ..Default::default() },
-        )
+        ("consul-intentions".into(), Policy { permissions, principals, ..Default::default() })
     });
     Rbac {
         action: rbac::Action::Allow.into(),
         policies: policy.into_iter().collect(),
         ..Default::default()
     }
+}
+
+/// Any of them.
+fn sources(realm: &Realm, sources: &Sources) -> Vec<Principal> {
+    let named = |name| authenticated(MatchPattern::Exact(realm.service_uri(name)));
+    match sources {
+        Sources::Only(allowed) => allowed.iter().map(named).collect(),
+        Sources::AllBut(denied) => {
+            let any = authenticated(MatchPattern::Prefix(realm.service_prefix()));
+            vec![all_of([any].into_iter().chain(denied.iter().map(named).map(not)))]
+        }
+    }
+}
+
+/// The requests that an allowance matches before any denial does. `None` if there are none.
+fn permitted(permissions: &[HttpPermission], allows_unmatched: bool) -> Option<Principal> {
+    let (mut allowed, mut not_denied) = (Vec::new(), Vec::new());
+    for run in permissions.chunk_by(|one, next| one.action == next.action) {
+        let matching = any_of(run.iter().map(request).collect())?;
+        match run.iter().all(|it| it.action == Action::Allow) {
+            true => allowed.push(all_of([matching].into_iter().chain(not_denied.clone()))),
+            false => not_denied.push(not(matching)),
+        }
+    }
+    allowed.extend(allows_unmatched.then(|| all_of(not_denied)));
+    any_of(allowed)
+}
+
+fn request(HttpPermission { action, http, .. }: &HttpPermission) -> Principal {
+    let headers = matchers::headers(http).into_iter().map(|mut header| {
+        // Or leaving a header out would escape a denial of all values but one.
+        let tests_value =
+            matches!(header.header_match_specifier, Some(HeaderMatchSpecifier::StringMatch(_)));
+        header.treat_missing_header_as_empty =
+            tests_value && header.invert_match && *action == Action::Deny;
+        principal(Identifier::Header(header))
+    });
+    all_of(matchers::path(http).map(path).into_iter().chain(headers))
+}
+
+/// `None` if the mesh has asked for paths to be judged as they come.
+fn disguised(normalization: &RequestNormalization) -> Option<Principal> {
+    let pattern = match normalization.path_with_escaped_slashes_action {
+        EscapedSlashes::Keep => DISGUISES.into(),
+        _ => format!("{DISGUISES}|{ESCAPED_SLASHES}"),
+    };
+    // `\C` is any byte, where `.` would stop at one that is no UTF-8.
+    let pattern = matchers::regex(&format!(r"\C*(?:{pattern})\C*"), true);
+    (!normalization.insecure_disable_path_normalization)
+        .then(|| path(matcher(MatchPattern::SafeRegex(pattern))))
+}
+
+fn path(matcher: StringMatcher) -> Principal {
+    principal(Identifier::UrlPath(PathMatcher { rule: Some(path_matcher::Rule::Path(matcher)) }))
+}
+
+fn all_of(all: impl IntoIterator<Item = Principal>) -> Principal {
+    let mut ids = Vec::from_iter(all);
+    match ids.len() {
+        0 | 1 => ids.pop().unwrap_or(principal(Identifier::Any(true))),
+        _ => principal(Identifier::AndIds(Set { ids })),
+    }
+}
+
+fn any_of(mut ids: Vec<Principal>) -> Option<Principal> {
+    if ids.len() > 1 { Some(principal(Identifier::OrIds(Set { ids }))) } else { ids.pop() }
+}
+
+fn not(other: Principal) -> Principal {
+    principal(Identifier::NotId(other.into()))
 }
 
 fn authenticated(pattern: MatchPattern) -> Principal {
@@ -63,15 +150,14 @@ fn principal(identifier: Identifier) -> Principal {
 ///
 /// The network filter judges a client at its first byte, so one that sent none could read all that
 /// the application says unasked. For TCP, then, the handshake enforces intentions too.
-pub fn handshake(plan: &ProxyPlan) -> Vec<MatchPattern> {
-    let realm = &plan.realm;
+pub fn handshake(realm: &Realm, admission: &Admission, protocol: Protocol) -> Vec<MatchPattern> {
     let any_service = || vec![MatchPattern::Prefix(realm.service_prefix())];
-    match &plan.inbound.admission {
+    match &admission.always {
         // Its clients are better served by a 403.
-        _ if plan.inbound.protocol.is_http() => any_service(),
-        Admission::AllBut(denied) if denied.is_empty() => any_service(),
-        Admission::AllBut(denied) => all_but(realm, denied),
-        Admission::Only(allowed) => {
+        _ if protocol.is_http() => any_service(),
+        Sources::AllBut(denied) if denied.is_empty() => any_service(),
+        Sources::AllBut(denied) => all_but(realm, denied),
+        Sources::Only(allowed) => {
             allowed.iter().map(|name| MatchPattern::Exact(realm.service_uri(name))).collect()
         }
     }

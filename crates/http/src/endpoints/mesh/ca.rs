@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::HeaderValue;
 use tokio::time::Instant;
 use tribune_model::{
-    Access, Answer, Error, MeshQuery, MeshRequest, Query, Request, Resource, ServiceName,
+    Access, Answer, Error, MeshQuery, MeshRequest, Query, Request, Resource, ServiceName, Subject,
 };
 
 use crate::exchange::Exchange;
@@ -35,12 +35,12 @@ pub async fn leaf(x: Exchange) -> Handled {
     x.require_own_datacenter()?;
     let service = ServiceName::new(x.name("service name")?);
     let (seen, deadline) = (x.seen_index()?, Instant::now() + x.wait()?);
-    let mut rights = x.rights().await?;
+    let (mut rights, subject) = (x.rights().await?, Subject::Service(service.clone()));
     let leaf = loop {
         rights.require(Resource::Service, Access::Write, service.as_str())?;
         let wait = deadline.saturating_duration_since(Instant::now());
         tokio::select! {
-            leaf = x.backend().leaves.leaf(&x.caller.token, &service, seen, wait) => break leaf?,
+            leaf = x.backend().leaves.leaf(&x.caller.token, &subject, seen, wait) => break leaf?,
             renewed = rights.renew() => renewed?,
         }
     };

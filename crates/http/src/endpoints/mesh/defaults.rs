@@ -14,7 +14,7 @@ const LONG_WAIT: Duration = Duration::from_secs(3600);
 pub type Seen = Option<(Query, Index)>;
 
 pub async fn as_it_runs(x: &Exchange, service: Arc<Service>) -> Result<(Arc<Service>, Seen)> {
-    let Some(proxy) = &service.proxy else { return Ok((service, None)) };
+    let Some(proxy) = service.as_proxy() else { return Ok((service, None)) };
     let (mut proxy, seen) = if x.backend().mesh.central_defaults {
         let query = proxy.defaults_query();
         let reply = x.backend().cluster.read(&any_server(x), &query).await?;

@@ -1,19 +1,35 @@
 //! `/v1/config`
 
+use http::HeaderValue;
 use tribune_model::{
-    Answer, ConfigEntry, EntryKind, Error, MeshQuery, MeshRequest, Outcome, Query, Request, Result,
-    ServiceName,
+    Answer, ConfigEntry, EntryBody, EntryKind, Error, MeshQuery, MeshRequest, Outcome, Query,
+    Request, Result, ServiceName, WARNING_HEADER,
 };
 
 use crate::exchange::Exchange;
 use crate::response::Handled;
 use crate::views::Shape;
 
+/// Of one entry, or they would outgrow what clients allow a reply's headers.
+const MAX_WARNINGS: usize = 8;
+
 pub async fn set(mut x: Exchange) -> Handled {
     let entry = ConfigEntry::from_document(x.strict_json().await?)?;
     x.audit_subject(entry.kind().as_str(), &entry.name);
+    if let EntryBody::InlineCertificate(pair) = &entry.body {
+        let verdict = tribune_tls::files::check_pair(&pair.certificate, &pair.private_key.0);
+        verdict.map_err(|fault| Error::Rejected(format!("Invalid {entry}: {fault}")))?;
+    }
+    let warnings = entry.warnings(&x.backend().datacenter);
     let request = MeshRequest::SetEntry { entry, expected: x.params.number("cas")? };
-    x.json(&write(&x, request).await?)
+    let mut response = x.json(&write(&x, request).await?)?;
+    for warning in warnings.into_iter().take(MAX_WARNINGS) {
+        if let Ok(value) = HeaderValue::from_bytes(warning.as_bytes()) {
+            response.headers_mut().append(WARNING_HEADER, value);
+        }
+        x.api.warnings.once(warning);
+    }
+    Ok(response)
 }
 
 /// One entry, or all of a kind.

@@ -1,6 +1,7 @@
 //! The service mesh's endpoints.
 
 pub mod ca;
+pub mod chain;
 pub mod defaults;
 pub mod entries;
 pub mod intentions;

@@ -60,7 +60,7 @@ impl Holder {
     }
 
     #[track_caller]
-    fn set_rules(&self, root: &Http, rules: &str) {
+    pub fn set_rules(&self, root: &Http, rules: &str) {
         let policy = json!({"Name": self.name, "Rules": rules});
         root.put(&format!("/v1/acl/policy/{}", self.policy), policy).ok();
     }

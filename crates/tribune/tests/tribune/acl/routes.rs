@@ -126,6 +126,13 @@ impl World {
             json!({"Kind": "service-defaults", "Name": "web", "Meta": {"a": MARK}}),
         )
         .ok();
+        add_service(&root, json!({"Name": "door", "Kind": "ingress-gateway", "Tags": [MARK]}));
+        let listeners = json!([{"Port": 1, "Services": [{"Name": "web"}]}, {"Port": 2, "Services": [{"Name": MARK}]}]);
+        root.put(
+            "/v1/config",
+            json!({"Kind": "ingress-gateway", "Name": "door", "Listeners": listeners}),
+        )
+        .ok();
         let intention =
             text(&root.post("/v1/connect/intentions", intention("api", MARK)).ok().json()["ID"]);
         root.post("/v1/connect/intentions", self::intention("cache", MARK)).ok();
@@ -210,6 +217,7 @@ impl World {
             ("health/node/", NODE),
             ("health/state/", "any"),
             ("catalog/node", NODE),
+            ("catalog/gateway-services/", "door"),
             ("session/node/", NODE),
             ("session/", &self.session),
             ("agent/check/", "disk"),

@@ -1,9 +1,8 @@
 //! Each kind of check, from its definition to the catalog and DNS.
 
-use std::net::{SocketAddr, TcpListener, UdpSocket};
+use std::net::{TcpListener, UdpSocket};
 use std::sync::Arc;
 
-use http::{HeaderMap, HeaderValue, Response};
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use tokio::runtime::Runtime;
@@ -11,6 +10,7 @@ use tribune_testkit::{DEADLINE, Port, Stub, eventually, eventually_eq, json};
 
 use crate::dev;
 use crate::fixtures::{add_check, add_service, column, output, status};
+use crate::grpc::serve_grpc;
 
 #[test]
 fn an_http_check_decides_what_is_discovered() {
@@ -117,29 +117,6 @@ fn tcp_and_udp_checks_follow_their_ports() {
     eventually_eq(|| status(&agent, "TCP"), "passing");
     drop(tcp);
     eventually_eq(|| [status(&agent, "TCP"), status(&agent, "UDP")], ["critical"; 2]);
-}
-
-/// Answers pings, and every call with the health service's SERVING, while the runtime lives.
-fn serve_grpc(runtime: &Runtime, addr: SocketAddr) {
-    let serve = async |stream| -> Result<(), h2::Error> {
-        let mut connection = h2::server::handshake(stream).await?;
-        while let Some((_request, mut respond)) = connection.accept().await.transpose()? {
-            let mut head = Response::new(());
-            head.headers_mut().insert("content-type", HeaderValue::from_static("application/grpc"));
-            let mut body = respond.send_response(head, false)?;
-            body.send_data(b"\0\0\0\0\x02\x08\x01"[..].into(), false)?;
-            let mut trailers = HeaderMap::new();
-            trailers.insert("grpc-status", 0.into());
-            body.send_trailers(trailers)?;
-        }
-        Ok(())
-    };
-    let listener = runtime.block_on(tokio::net::TcpListener::bind(addr)).expect("a free port");
-    runtime.spawn(async move {
-        while let Ok((stream, _)) = listener.accept().await {
-            tokio::spawn(serve(stream));
-        }
-    });
 }
 
 #[test]

@@ -61,7 +61,10 @@ fn a_mistake_in_an_entry_is_named() {
             json!({"Kind": "service-defaults", "Name": "web", "MutualTLSMode": "permissive"}),
             "does not have",
         ),
-        (json!({"Kind": "service-intentions", "Name": "db", "Sources": permissions}), "layer 7"),
+        (
+            json!({"Kind": "service-intentions", "Name": "db", "Sources": permissions}),
+            "must match something",
+        ),
         (json!({"Kind": "mesh", "TLS": tls}), "no version in common"),
         (json!({"Kind": "mesh", "TLS": {"Incoming": rsa_only}}), "add an ECDSA suite"),
         (json!({"Kind": "service-defaults", "Name": "web", "MaxRequestHeadersKB": 8193}), "8192"),
@@ -92,6 +95,6 @@ fn a_repeated_list_loses_no_intention() {
 
 #[test]
 fn a_kind_that_cannot_be_written_has_an_index_to_block_on() {
-    let listed = dev().start().get("/v1/config/service-resolver").ok();
+    let listed = dev().start().get("/v1/config/exported-services").ok();
     assert!(listed.index() > 0 && listed.json() == json!([]));
 }

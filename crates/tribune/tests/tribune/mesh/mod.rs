@@ -5,6 +5,7 @@ mod entries;
 mod guards;
 mod intentions;
 mod registration;
+mod routing;
 mod traffic;
 
 use tribune_testkit::{Http, Value, json};

@@ -133,8 +133,8 @@ fn what_no_proxy_could_do_is_refused_and_changes_nothing() {
         (json!({"Config": {"protocol": "htp"}}), "protocol"),
         (json!({"Config": {"bind_address": "web.example"}}), "not an IP address"),
         (
-            json!({"Config": {"envoy_public_listener_json": "{}"}}),
-            "remove envoy_public_listener_json",
+            json!({"Config": {"envoy_public_listener_json": "{"}}),
+            "envoy_public_listener_json is not a JSON object",
         ),
         (json!({"LocalServiceAddress": "web.example"}), "not an IP address"),
         (json!({"Expose": {"Paths": [{"Path": "health"}]}}), "start with a slash"),

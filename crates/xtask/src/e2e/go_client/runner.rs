@@ -5,8 +5,7 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
 use super::certificates;
@@ -46,14 +45,7 @@ pub struct Runner {
 
 impl Runner {
     pub fn build(binary: &Path) -> Result<Self> {
-        let go = tools::find("go").context("this suite needs Go on PATH")?;
-        let download = stdout_of(
-            Command::new(&go)
-                .current_dir(workspace::path("e2e/go-client"))
-                .args(["mod", "download", "-json", MODULE]),
-        )?;
-        let download: Value = serde_json::from_str(&download)?;
-        let source = Path::new(download["Dir"].as_str().context("go gave no directory")?);
+        let source = tools::go_module(MODULE)?;
         let runner = Self {
             output: workspace::path("target/go-client"),
             unshare: tools::debian("unshare", "util-linux")?,
@@ -69,7 +61,7 @@ impl Runner {
         // From inside the module, so that its own go.sum pins what its tests import.
         for package in PACKAGES {
             stdout_of(
-                Command::new(&go)
+                Command::new("go")
                     .current_dir(source.join(package.directory))
                     .env("CGO_ENABLED", "0")
                     .args(["test", "-c", "-vet=off", "-o"])

@@ -21,7 +21,7 @@ pub struct Case {
     play: fn(&Lab),
 }
 
-pub const CASES: [Case; 10] = [
+pub const CASES: [Case; 11] = [
     Case {
         name: "a",
         title: "no TLS; intentions, templates, checks, auto-join, rest",
@@ -39,6 +39,7 @@ pub const CASES: [Case; 10] = [
     Case { name: "f", title: "auto_encrypt, ACLs and workload identity", play: secure },
     Case { name: "transparent", title: "transparent_proxy, through consul-cni", play: transparent },
     Case { name: "redirect", title: "the same by hand, with redirect-traffic", play: redirect },
+    Case { name: "ingress", title: "an ingress gateway from a gateway block", play: ingress },
     Case { name: "none", title: "HTTP with only grpc_tls has no port", play: no_port },
 ];
 
@@ -163,6 +164,17 @@ fn transparent(lab: &Lab) {
     lab.run("nomad job run -detach files/transparent.hcl");
     eventually_eq(|| lab.fetch(), "hello\n");
     agent.run("consul intention create -deny client server");
+    eventually_eq(|| lab.fetch(), "");
+    stop_job(lab, &agent);
+}
+
+fn ingress(lab: &Lab) {
+    let agent = Agent::start(lab, "a", HTTP, CA);
+    let _nomad = lab.start_nomad("");
+    lab.run("nomad job run -detach files/ingress.hcl");
+    eventually_eq(|| lab.fetch(), "hello\n");
+    assert_eq!(agent.json("health/ingress/server")[0]["Service"]["Service"], "door");
+    agent.run("consul intention create -deny door server");
     eventually_eq(|| lab.fetch(), "");
     stop_job(lab, &agent);
 }

@@ -1,5 +1,6 @@
 //! `connect envoy`
 
+mod gateway;
 mod grpc;
 mod pages;
 
@@ -9,7 +10,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use serde_json::Value;
 use tribune_model::{Secret, parse_bind_address};
@@ -54,7 +55,7 @@ pub struct Envoy {
     #[command(flatten)]
     pages: pages::PageFlags,
     #[command(flatten)]
-    gateway: GatewayFlags,
+    gateway: gateway::GatewayFlags,
     #[command(flatten)]
     _idle: IdleFlags,
     #[command(flatten)]
@@ -64,32 +65,9 @@ pub struct Envoy {
     passed_on: Vec<OsString>,
 }
 
-#[derive(Args, Default, PartialEq)]
-struct GatewayFlags {
-    #[arg(long, hide = true)]
-    gateway: Option<String>,
-    #[arg(long, hide = true)]
-    mesh_gateway: bool,
-    #[arg(long, hide = true)]
-    register: bool,
-    #[arg(long, hide = true)]
-    expose_servers: bool,
-    #[arg(long, hide = true)]
-    service: Option<String>,
-    #[arg(long, hide = true)]
-    wan_address: Option<String>,
-    #[arg(long, hide = true)]
-    bind_address: Vec<String>,
-    #[arg(long, hide = true)]
-    deregister_after_critical: Option<String>,
-}
-
 // These ask for what happens anyway.
 #[derive(Args)]
 struct IdleFlags {
-    /// Only for gateways, though Nomad gives it to every proxy
-    #[arg(long, hide = true)]
-    address: Option<String>,
     /// One bootstrap suits every version
     #[arg(long, hide = true)]
     envoy_version: Option<String>,
@@ -103,15 +81,12 @@ struct IdleFlags {
 
 impl Envoy {
     pub async fn run(self) -> Outcome {
-        ensure!(
-            self.gateway == GatewayFlags::default(),
-            "This version of tribune does not have gateways: run a sidecar, with -sidecar-for"
-        );
-        let (client, pages) = (self.agent.client()?, self.pages.resolve()?);
-        let registered = self.sidecar.find(&client).await?;
-        let registered =
-            registered.context("No proxy ID specified: give -sidecar-for or -proxy-id")?;
+        let (client, mut pages) = (self.agent.client()?, self.pages.resolve()?);
+        let registered = self.gateway.find(&client, self.sidecar.find(&client).await?).await?;
+        let registered = registered
+            .context("No proxy ID specified: give -sidecar-for, -proxy-id or -gateway")?;
         let mut service = registered.read(&client).await?;
+        pages.gateway_ready = self.gateway.ready_address(&service)?;
         if let Some(proxy) = service.proxy.as_mut().filter(|_| self.no_central_config) {
             proxy.config.clear();
         }

@@ -65,6 +65,6 @@ impl PageFlags {
         ensure!(is_absolute, "-prometheus-scrape-path must start with a slash");
         let backend = non_empty(self.prometheus_backend_port).map(|port| port.parse()).transpose();
         let scrape_backend = backend.context("-prometheus-backend-port is not a port")?;
-        Ok(Pages { ready, scrape_path, scrape_backend, scrape_tls })
+        Ok(Pages { ready, gateway_ready: None, scrape_path, scrape_backend, scrape_tls })
     }
 }

@@ -4,7 +4,10 @@ mod application;
 mod built_in;
 mod certificates;
 mod envoy;
+mod gateways;
+mod layer7;
 mod scenarios;
+mod web;
 
 use std::env;
 
@@ -68,10 +71,14 @@ impl Mesh {
 
     /// `web`, whose sidecar listens at the port for its upstream `db`.
     fn client(&self, kind: Kind) -> (Port, (Member, Process)) {
+        self.client_named(kind, "web")
+    }
+
+    fn client_named(&self, kind: Kind, id: &str) -> (Port, (Member, Process)) {
         let port = Port::reserve();
         let proxy =
             json!({"Upstreams": [{"DestinationName": "db", "LocalBindPort": port.number()}]});
-        (port, self.start(kind, "web", proxy))
+        (port, self.start(kind, id, proxy))
     }
 
     fn start(&self, kind: Kind, id: &str, proxy: Value) -> (Member, Process) {
@@ -107,32 +114,32 @@ impl Member {
 
     /// As its sidecar, unless `flags` name a proxy.
     fn run(&self, agent: &Agent, kind: Kind, flags: &[&str]) -> Process {
-        let mut command = agent.command(&["connect"]);
-        let passed_on = match kind {
+        let (own, mut flags) = (format!("-sidecar-for={}", self.id), flags.to_vec());
+        if !flags.iter().any(|flag| flag.starts_with("-proxy-id")) {
+            flags.insert(0, &own);
+        }
+        match kind {
             Kind::BuiltIn => {
-                command.args(["proxy", &format!("-metrics-addr={}", self.admin.addr())]);
-                [].as_slice()
+                let metrics = format!("-metrics-addr={}", self.admin.addr());
+                Process::spawn(agent.command(&["connect", "proxy", &metrics]).args(flags))
             }
-            Kind::Envoy => {
-                let envoy = env::var("E2E_ENVOY").expect("to be run by `cargo xtask e2e envoy`");
-                command.args([
-                    "envoy",
-                    "-envoy-binary",
-                    &envoy,
-                    &format!("-admin-bind={}", self.admin.addr()),
-                ]);
-                &["--", "--concurrency", "1", "--drain-time-s", "1"]
-            }
-        };
-        let is_named = flags.iter().any(|flag| flag.starts_with("-proxy-id"));
-        let own = (!is_named).then(|| format!("-sidecar-for={}", self.id));
-        Process::spawn(command.args(own).args(flags).args(passed_on))
+            Kind::Envoy => envoy(agent, &self.admin, &flags),
+        }
     }
 
     /// A page of its sidecar's own; empty until that listens.
     fn page(&self, path: &str) -> String {
         page(&self.admin, path)
     }
+}
+
+fn envoy(agent: &Agent, admin: &Port, flags: &[&str]) -> Process {
+    let program = env::var("E2E_ENVOY").expect("to be run by `cargo xtask e2e envoy`");
+    let own =
+        ["connect", "envoy", "-envoy-binary", &program, &format!("-admin-bind={}", admin.addr())];
+    let passed_on =
+        ["--", "--concurrency", "1", "--drain-time-s", "1", "--file-flush-interval-msec", "100"];
+    Process::spawn(agent.command(&own).args(flags).args(passed_on))
 }
 
 fn page(port: &Port, path: &str) -> String {

@@ -1,34 +1,31 @@
-//! What a sidecar should do, whatever its make. Certificates and endpoints are not part of it,
-//! since they change far more often.
+//! What a sidecar should do.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use tribune_model::{
-    Action, Balance, Destination, ExposedPath, Instance, Intentions, LocalAddress, MeshDefaults,
-    PassiveHealthCheck, Protocol, Proxy, ProxyMode, ProxyOptions, Service, ServiceName, Status,
-    Upstream, UpstreamLimits, UpstreamOptions, WILDCARD, local_ip,
+    Balance, Destination, ExposedPath, Intentions, LocalAddress, MeshDefaults, OutsideAddresses,
+    Protocol, Proxy, ProxyMode, ProxyOptions, Service, ServiceName, Upstream, UpstreamOptions,
+    local_ip,
 };
+use tribune_routing::{CONNECT_TIMEOUT, Entries, Overrides, compile};
 
-use crate::Realm;
+use super::{milliseconds, non_zero};
+use crate::{Admission, Dialing, Pool, Realm, Rule, Setting, Target, caveats};
 
 /// Where a transparent proxy takes its application's connections, unless told otherwise.
 pub const OUTBOUND_PORT: u16 = 15001;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ProxyPlan {
-    pub realm: Realm,
-    /// The service whose identity it has.
-    pub service: ServiceName,
+    pub setting: Setting,
     pub inbound: Inbound,
     pub outbound: Vec<Outbound>,
     /// Each listens on the inbound address, at its own port.
     pub exposed: Vec<ExposedPath>,
     pub transparent: Option<Transparent>,
-    pub mesh: MeshDefaults,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,8 +52,10 @@ pub struct Inbound {
     pub request_timeout: Option<Duration>,
     pub idle_timeout: Option<Duration>,
     pub max_connections: Option<u32>,
-    pub max_request_headers_kb: Option<u32>,
     pub exact_balance: bool,
+    /// JSON that takes the place of Envoy's listener, and of its cluster for the application.
+    pub envoy_listener: String,
+    pub envoy_cluster: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,78 +66,15 @@ pub struct Outbound {
     pub addresses: Vec<IpAddr>,
     /// One to one of these is for that instance.
     pub instances: Vec<IpAddr>,
-    pub protocol: Protocol,
-    pub connect_timeout: Duration,
-    pub limits: UpstreamLimits,
-    pub ejection: PassiveHealthCheck,
+    /// One to one of these is for that address, through the service's terminating gateway.
+    pub outside: Option<OutsideAddresses>,
+    pub dialing: Dialing,
+    /// Empty until [`ProxyPlan::route`].
+    pub rules: Vec<Rule>,
     pub exact_balance: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Target {
-    Service(ServiceName),
-    /// A prepared query's name or ID. Its result says which service to expect.
-    Query(String),
-}
-
-impl Target {
-    pub fn of(upstream: &Upstream) -> Self {
-        match upstream.is_query() {
-            true => Self::Query(upstream.destination_name.clone()),
-            false => Self::Service(ServiceName::new(&upstream.destination_name)),
-        }
-    }
-
-    pub fn server_name(&self, realm: &Realm) -> String {
-        match self {
-            Self::Service(name) => realm.server_name(name),
-            Self::Query(name) => realm.query_server_name(name),
-        }
-    }
-}
-
-impl std::fmt::Display for Target {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Service(name) => name.fmt(f),
-            Self::Query(name) => write!(f, "prepared_query:{name}"),
-        }
-    }
-}
-
-/// Which of the realm's services may connect: intentions, with their precedence worked out.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Admission {
-    Only(BTreeSet<ServiceName>),
-    AllBut(BTreeSet<ServiceName>),
-}
-
-impl Admission {
-    /// `intentions` are those of one destination.
-    pub fn of(intentions: &Intentions) -> Self {
-        let (mut seen, mut allowed, mut denied) =
-            (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
-        let mut allows_others = intentions.allows_others;
-        for intention in &intentions.rows {
-            let allows = intention.action == Action::Allow;
-            if intention.source_name == WILDCARD {
-                allows_others = allows;
-                break;
-            }
-            let source = ServiceName::new(&intention.source_name);
-            if seen.insert(source.clone()) {
-                if allows { &mut allowed } else { &mut denied }.insert(source);
-            }
-        }
-        if allows_others { Self::AllBut(denied) } else { Self::Only(allowed) }
-    }
-
-    pub fn admits(&self, source: &ServiceName) -> bool {
-        match self {
-            Self::Only(allowed) => allowed.contains(source),
-            Self::AllBut(denied) => !denied.contains(source),
-        }
-    }
+    /// JSON that takes the place of Envoy's listener, and of its cluster.
+    pub envoy_listener: String,
+    pub envoy_cluster: String,
 }
 
 impl ProxyPlan {
@@ -151,18 +87,19 @@ impl ProxyPlan {
         mesh: MeshDefaults,
         destinations: &[Destination],
     ) -> Result<Self, String> {
-        let proxy = service.proxy.as_deref().ok_or_else(|| {
-            format!("the service {:?} is not a proxy: name its sidecar's ID", service.id)
+        let proxy = service.sidecar().ok_or_else(|| match service.kind.is_gateway() {
+            true => {
+                format!("{:?} is a gateway, which needs Envoy: use `connect envoy`", service.id)
+            }
+            false => format!("the service {:?} is not a proxy: name its sidecar's ID", service.id),
         })?;
         proxy.require_runnable(&realm.datacenter).map_err(|invalid| invalid.message)?;
         let mut plan = Self {
-            realm,
-            service: ServiceName::new(&proxy.destination_service_name),
+            setting: Setting::new(realm, service, proxy, mesh)?,
             inbound: inbound(service, proxy, Admission::of(intentions))?,
             outbound: proxy.upstreams.iter().map(outbound).collect::<Result<_, _>>()?,
             exposed: proxy.expose.paths.clone(),
             transparent: None,
-            mesh,
         };
         if proxy.mode == ProxyMode::Transparent {
             plan.make_transparent(proxy.transparent_proxy.outbound_listener_port, destinations)?;
@@ -170,12 +107,48 @@ impl ProxyPlan {
         Ok(plan)
     }
 
+    /// Those whose chains [`Self::route`] needs.
+    pub fn services(&self) -> BTreeSet<ServiceName> {
+        let service = |outbound: &Outbound| match &outbound.target {
+            Target::Service(name) => Some(name.clone()),
+            Target::Query(_) => None,
+        };
+        self.outbound.iter().filter_map(service).collect()
+    }
+
+    /// Gives each upstream the rules of its discovery chain.
+    pub fn route(&mut self, entries: &impl Entries) -> Result<(), String> {
+        let Setting { realm, caveats: found, .. } = &mut self.setting;
+        for Outbound { target, dialing, rules, envoy_cluster, .. } in &mut self.outbound {
+            let Target::Service(service) = target else {
+                *rules = vec![Rule::to(Pool::in_mesh(
+                    target.server_name(realm),
+                    target.clone(),
+                    dialing,
+                ))];
+                continue;
+            };
+            let (protocol, connect_timeout) = (dialing.protocol, dialing.connect_timeout);
+            let overrides = Overrides { protocol, connect_timeout, skips_router: false };
+            let chain = compile(entries, service, &realm.datacenter, overrides)?;
+            dialing.protocol = chain.protocol;
+            *rules = Rule::of_chain(&chain, realm, dialing);
+            found.extend(caveats(&chain));
+            if !chain.is_default() && !std::mem::take(envoy_cluster).is_empty() {
+                found.insert(format!(
+                    "envoy_cluster_json has no effect on {service}, which has a router, splitter or resolver"
+                ));
+            }
+        }
+        Ok(())
+    }
+
     fn make_transparent(&mut self, port: u16, destinations: &[Destination]) -> Result<(), String> {
         let port = if port == 0 { OUTBOUND_PORT } else { port };
         let ipv6 = self.inbound.bind.is_ipv6().then_some((Ipv6Addr::LOCALHOST, port).into());
         self.transparent = Some(Transparent {
             binds: [(Ipv4Addr::LOCALHOST, port).into()].into_iter().chain(ipv6).collect(),
-            passes_others: !self.mesh.transparent_proxy.mesh_destinations_only,
+            passes_others: !self.setting.mesh.transparent_proxy.mesh_destinations_only,
         });
         let listed = std::mem::take(&mut self.outbound).into_iter();
         let mut listed: BTreeMap<_, _> = listed.map(|it| (it.target.clone(), it)).collect();
@@ -183,26 +156,19 @@ impl ProxyPlan {
         let mut claimed = BTreeSet::new();
         let mut claim =
             |ips: &[IpAddr]| Vec::from_iter(ips.iter().copied().filter(|ip| claimed.insert(*ip)));
-        for Destination { upstream, addresses, instances } in destinations {
+        for Destination { upstream, addresses, instances, outside } in destinations {
             let own =
                 listed.remove(&Target::of(upstream)).map_or_else(|| outbound(upstream), Ok)?;
             self.outbound.push(Outbound {
                 addresses: claim(addresses),
                 instances: claim(instances),
+                outside: outside.clone(),
                 ..own
             });
         }
         self.outbound.extend(listed.into_values());
         Ok(())
     }
-}
-
-fn milliseconds(count: u32) -> Duration {
-    Duration::from_millis(count.into())
-}
-
-fn timeout_or(count: u32, default: Duration) -> Duration {
-    if count == 0 { default } else { milliseconds(count) }
 }
 
 fn inbound(service: &Service, proxy: &Proxy, admission: Admission) -> Result<Inbound, String> {
@@ -225,13 +191,20 @@ fn inbound(service: &Service, proxy: &Proxy, admission: Admission) -> Result<Inb
         application_ip,
         protocol: options.protocol,
         admission,
-        connect_timeout: timeout_or(options.local_connect_timeout_ms.unwrap_or(0), CONNECT_TIMEOUT),
-        handshake_timeout: timeout_or(options.handshake_timeout_ms.unwrap_or(0), HANDSHAKE_TIMEOUT),
+        connect_timeout: options
+            .local_connect_timeout_ms
+            .and_then(non_zero)
+            .unwrap_or(CONNECT_TIMEOUT),
+        handshake_timeout: options
+            .handshake_timeout_ms
+            .and_then(non_zero)
+            .unwrap_or(HANDSHAKE_TIMEOUT),
         request_timeout: options.local_request_timeout_ms.map(milliseconds),
         idle_timeout: options.local_idle_timeout_ms.map(milliseconds),
         max_connections: Some(options.max_inbound_connections).filter(|limit| *limit > 0),
-        max_request_headers_kb: options.max_request_headers_kb,
         exact_balance: options.balance_inbound_connections == Balance::Exact,
+        envoy_listener: options.envoy_public_listener_json,
+        envoy_cluster: options.envoy_local_cluster_json,
     })
 }
 
@@ -242,40 +215,16 @@ fn outbound(upstream: &Upstream) -> Result<Outbound, String> {
         bind: upstream.bind()?,
         addresses: Vec::new(),
         instances: Vec::new(),
-        protocol: options.protocol,
-        connect_timeout: timeout_or(options.connect_timeout_ms, CONNECT_TIMEOUT),
-        limits: options.limits.unwrap_or_default(),
-        ejection: options.passive_health_check.unwrap_or_default(),
+        outside: None,
+        dialing: Dialing {
+            protocol: options.protocol,
+            connect_timeout: non_zero(options.connect_timeout_ms),
+            limits: options.limits.unwrap_or_default(),
+            ejection: options.passive_health_check.unwrap_or_default(),
+        },
+        rules: Vec::new(),
         exact_balance: options.balance_outbound_connections == Balance::Exact,
+        envoy_listener: options.envoy_listener_json,
+        envoy_cluster: options.envoy_cluster_json,
     })
-}
-
-/// An instance that may be sent connections.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Endpoint {
-    /// An IP address or a name.
-    pub host: String,
-    pub port: u16,
-    pub weight: u16,
-}
-
-impl Endpoint {
-    /// `None` for one that is critical, has no weight in its status, or takes no part of the mesh's traffic.
-    pub fn of(instance: &Instance) -> Option<Self> {
-        let (service, status) = (&instance.service, instance.status());
-        service.mesh_name().filter(|_| service.port != 0)?;
-        let weight = match status {
-            Status::Passing => service.weights.passing,
-            Status::Warning => service.weights.warning,
-            Status::Critical => 0,
-        };
-        (weight > 0).then(|| Self { host: instance.address().into(), port: service.port, weight })
-    }
-
-    /// Of a prepared query's result, where any critical check is one that the query ignores.
-    pub fn chosen_by_query(instance: &Instance) -> Option<Self> {
-        let mut instance = instance.clone();
-        instance.checks.retain(|check| check.status != Status::Critical);
-        Self::of(&instance)
-    }
 }
