@@ -9,6 +9,7 @@ use tribune_routing::Place;
 /// How the names start that every ingress gateway may have in its certificate.
 pub const INGRESS_WILDCARD: &str = "*.ingress.";
 
+const MAX_NAME_BYTES: usize = 256;
 /// All but RFC 3986's unreserved characters, so that a name is always one segment.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -66,6 +67,11 @@ impl Realm {
     pub fn query_server_name(&self, query: &str) -> String {
         format!("{query}.default.{}.query.{}", self.datacenter, self.trust_domain)
     }
+}
+
+/// Whether a certificate can be for this name.
+pub fn is_certifiable(name: &str) -> bool {
+    !name.is_empty() && !name.contains('*') && name.len() <= MAX_NAME_BYTES
 }
 
 fn escaped(name: &str) -> String {

@@ -91,11 +91,11 @@ impl Chain {
 }
 
 impl Step {
-    pub fn shares(&self) -> Vec<Share> {
+    pub fn shares(&self) -> Arc<[Share]> {
         match self {
-            Self::Split(_, shares) => shares.to_vec(),
+            Self::Split(_, shares) => shares.clone(),
             Self::Resolve(to) => {
-                vec![Share { weight: WHOLE_WEIGHT, changes: Changes::default(), to: to.clone() }]
+                [Share { weight: WHOLE_WEIGHT, changes: Changes::default(), to: to.clone() }].into()
             }
         }
     }

@@ -124,7 +124,7 @@ impl<'a, E: Entries> Compiler<'a, E> {
                 false => self.step(&from, &to, subset)?,
             };
             let changes = Changes::of([&split.request_headers], [&split.response_headers]);
-            shares.extend(step.shares().into_iter().map(|inner| Share {
+            shares.extend(step.shares().iter().cloned().map(|inner| Share {
                 weight: split.weight.of(inner.weight),
                 changes: changes.then(&inner.changes),
                 to: inner.to,

@@ -102,6 +102,8 @@ impl Session {
                 "Envoy rejected a resource: {message:.2000}"
             );
             metrics::counter!("xds.server.rejections", "type" => kind).increment(1);
+            self.inputs.learn_of_rejection(&message);
+            self.replan();
             if let Some(resources) = self.inputs.resources_mut() {
                 self.delta.withdraw_rejected(resources);
             }
@@ -115,6 +117,11 @@ impl Session {
             let Some(event) = self.follower.next().now_or_never() else { break };
             self.handle(event)?;
         }
+        self.replan();
+        Ok(())
+    }
+
+    fn replan(&mut self) {
         if let Some(Replanned { fault, caveats }) = self.inputs.replan() {
             let proxy = self.source.proxy.as_str();
             fault.inspect(|fault| {
@@ -123,7 +130,6 @@ impl Session {
             caveats.iter().for_each(|caveat| tracing::warn!(proxy, "{caveat}"));
             self.follower.keep(self.inputs.feeds());
         }
-        Ok(())
     }
 
     fn handle(&mut self, event: Event) -> Result<(), Status> {

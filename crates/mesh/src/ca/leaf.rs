@@ -13,7 +13,6 @@ use super::{CaError, colon_hex, params, refused, validity};
 use crate::Realm;
 
 const MAX_REQUEST_BYTES: usize = 16 << 10;
-const MAX_NAME_BYTES: usize = 256;
 
 /// A new P-256 key, and the request that it be certified for these DNS names and addresses.
 pub fn signing_request(hosts: &[String]) -> Result<(Secret, String), CaError> {
@@ -72,7 +71,7 @@ impl Signer {
             }
             Subject::Agent(node) => (node.as_str(), agent_hosts(asked.params.subject_alt_names)?),
         };
-        if name.is_empty() || name.contains('*') || name.len() > MAX_NAME_BYTES {
+        if !crate::is_certifiable(name) {
             return Err(refused(
                 "a certificate is for one name, of at most 256 bytes and with no *",
             ));

@@ -1,5 +1,7 @@
 //! A terminating gateway: it stands in for the sidecars of services that have none.
 
+use std::collections::BTreeSet;
+
 use tribune_model::{GatewayLimits, Intentions, LinkedService, Protocol, ServiceName, Subset};
 use tribune_routing::{Entries, Place};
 
@@ -18,6 +20,19 @@ pub struct Exit {
 }
 
 impl GatewayPlan {
+    /// Callers ask for the service `v1.db`, and for the subset `v1` of `db`, by one name. Envoy
+    /// would reject the whole listener for that.
+    pub fn drop_ambiguous_exits(&mut self) {
+        let mut names = BTreeSet::new();
+        for Exit { service, rules, .. } in self.exits.iter_mut().flatten() {
+            let count = rules.len();
+            rules.retain(|rule| rule.pools().all(|pool| names.insert(pool.name.clone())));
+            self.setting.caveats.extend((rules.len() < count).then(|| {
+                format!("a service and a subset go by the same name, so {service} is not reached by it: rename one")
+            }));
+        }
+    }
+
     pub fn add_exit(
         &mut self,
         service: &ServiceName,

@@ -153,7 +153,8 @@ fn pools(chain: &Chain, resolution: &Resolution, realm: &Realm, dialing: &Dialin
 /// What a chain says that no proxy will do.
 pub(crate) fn caveats(chain: &Chain) -> Vec<String> {
     let (service, mut found) = (&chain.service, Vec::new());
-    for share in chain.steps().flat_map(Step::shares) {
+    let shares = Vec::from_iter(chain.steps().map(Step::shares));
+    for share in shares.iter().flat_map(|it| it.iter()) {
         let remote = share.to.targets().map(|it| &it.place).filter(|it| !chain.reaches(it));
         found.extend(remote.map(|place| {
             format!("the chain of {service} leads to {place}, which has no instance: tribune reaches no other datacenter or peer")

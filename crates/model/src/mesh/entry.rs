@@ -218,6 +218,14 @@ impl ConfigEntry {
             EntryBody::ServiceResolver(resolver) => {
                 resolver.detours().filter_map(|it| it.remote(datacenter)).map(unreachable).collect()
             }
+            EntryBody::ServiceRouter(router) => {
+                router.routes.iter().filter_map(|it| it.destination.retries().warning()).collect()
+            }
+            EntryBody::HttpRoute(route) => {
+                let retries =
+                    route.rules.iter().filter_map(|it| it.effective_filters().retry_filter);
+                retries.filter_map(|it| it.warning()).collect()
+            }
             EntryBody::TerminatingGateway(gateway) => {
                 gateway.services.iter().filter_map(|service| service.warning()).collect()
             }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::syntax::{check_regex, check_variables};
 use crate::encoding::records;
 
-const MAX_REGEX_BYTES: usize = 1024;
 /// Envoy rejects a route that changes more.
 const MAX_HEADER_CHANGES: usize = 1000;
 const METHODS: [&str; 9] =
@@ -77,8 +77,14 @@ impl RequestMatch {
         if given(&[&self.path_exact, &self.path_prefix, &self.path_regex]) > 1 {
             return Err("give only one of PathExact, PathPrefix and PathRegex".into());
         }
-        check_path(&self.path_exact)?;
-        check_path(&self.path_prefix)?;
+        for path in [&self.path_exact, &self.path_prefix] {
+            check_path(path)?;
+            if !path.is_ascii() || path.contains([' ', '#']) {
+                return Err(format!(
+                    "the path {path:.80?} would match nothing: write it as it is sent, with escapes such as %20"
+                ));
+            }
+        }
         check_regex(&self.path_regex)?;
         for method in &mut self.methods {
             *method = method.trim().to_ascii_uppercase();
@@ -128,20 +134,22 @@ impl HeaderChanges {
             check_header_name(name)?;
         }
         self.add.iter().chain(&self.set).try_for_each(|(name, value)| {
-            let is_variable = |it: &str| it.chars().next().is_none_or(|c| c.is_ascii_uppercase());
-            let is_closed = value.matches('%').count() % 2 == 0;
             if value.contains(['\r', '\n', '\0']) {
-                Err(format!("the value of {name:?} must be one line"))
-            } else if !(is_closed && value.split('%').skip(1).step_by(2).all(is_variable)) {
-                Err(format!("in the value of {name:?}, a % starts a variable: write %% for one"))
-            } else {
-                Ok(())
+                return Err(format!("the value of {name:?} must be one line"));
             }
+            check_variables(value).map_err(|fault| format!("in the value of {name:?}, {fault}"))
         })
     }
 }
 
 impl Retries {
+    pub(super) fn warning(&self) -> Option<String> {
+        let only_number = Self { num_retries: self.num_retries, ..Self::default() };
+        (self.num_retries > 0 && *self == only_number).then(|| {
+            "NumRetries retries nothing without RetryOn, RetryOnStatusCodes or RetryOnConnectFailure".into()
+        })
+    }
+
     pub(super) fn validate(&self) -> Result<(), String> {
         if let Some(it) = self.retry_on.iter().find(|it| !RETRY_CONDITIONS.contains(&it.as_str())) {
             return Err(format!("cannot retry on {it:.40?}: use some of {RETRY_CONDITIONS:?}"));
@@ -163,13 +171,6 @@ pub(super) fn check_path(path: &str) -> Result<(), String> {
         true => Ok(()),
         false => Err(format!("the path {path:.80?} must start with a slash, and be one line")),
     }
-}
-
-pub(super) fn check_regex(regex: &str) -> Result<(), String> {
-    if regex.len() > MAX_REGEX_BYTES {
-        return Err(format!("a regular expression may have {MAX_REGEX_BYTES} bytes"));
-    }
-    regex_syntax::parse(regex).map(drop).map_err(|error| error.to_string())
 }
 
 pub(super) fn check_header_name(name: &str) -> Result<(), String> {

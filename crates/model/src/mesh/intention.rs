@@ -234,7 +234,9 @@ impl HttpPermission {
             Err("Action must be set to 'allow' or 'deny'".into())
         } else if is_default(&self.http) {
             Err("HTTP must match something: for all requests, give the PathPrefix /".into())
-        } else if !self.http.query_param.is_empty() {
+        } else if !self.http.query_param.is_empty()
+            || [&self.http.path_exact, &self.http.path_prefix].iter().any(|it| it.contains('?'))
+        {
             Err("an intention cannot match a QueryParam".into())
         } else {
             self.http.normalize()

@@ -36,7 +36,10 @@ impl AccessLogs {
         } else if self.fields()?.is_some() && !self.text_format.is_empty() {
             Err("give AccessLogs only one of JSONFormat and TextFormat".into())
         } else {
-            Ok(())
+            let mut formats = [&self.text_format, &self.json_format].into_iter();
+            formats
+                .try_for_each(|it| super::syntax::check_variables(it))
+                .map_err(|it| format!("in AccessLogs, {it}"))
         }
     }
 }

@@ -15,6 +15,7 @@ mod options;
 mod proxy;
 mod requests;
 mod settings;
+mod syntax;
 
 pub use address::*;
 pub use ca::*;

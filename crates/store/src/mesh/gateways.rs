@@ -90,9 +90,9 @@ impl Reader<'_> {
         service: &ServiceName,
     ) -> (BTreeSet<ServiceName>, Vec<Placement>) {
         let (state, kind) = (self.state, EntryKind::IngressGateway);
-        self.rests_on([Topic::Entries(kind), Topic::MeshAddresses]);
+        self.rests_on([Topic::Entries(kind)]);
         self.defaults(&[service.clone()].into());
-        let protocol = state.virtual_ips.get(service).map(|_| state.entries.protocol(service));
+        let protocol = self.has_members(service).then(|| state.entries.protocol(service));
         let has_listener = |entry: &&Arc<ConfigEntry>| {
             let EntryBody::IngressGateway(gateway) = &entry.body else { return false };
             let mut fitting = gateway.listeners.iter().filter(|it| Some(it.protocol) == protocol);
@@ -105,6 +105,12 @@ impl Reader<'_> {
         let names: BTreeSet<_> = entries.map(|entry| entry.key().1).collect();
         let placements = state.gateway_placements(ServiceKind::IngressGateway, &names);
         (names, placements)
+    }
+
+    /// A wildcard leads only to these, and so never out again through a terminating gateway.
+    fn has_members(&mut self, service: &ServiceName) -> bool {
+        self.rests_on([Topic::MeshMembers(service.clone())]);
+        self.state.catalog.mesh_placements(service).next().is_some()
     }
 
     /// The gateway's own entry comes first.
@@ -172,7 +178,8 @@ impl Reader<'_> {
                     .filter(|name| !named.contains(name))
                     .filter(|name| {
                         state.entries.own_protocol(name).unwrap_or(default) == listener.protocol
-                    });
+                    })
+                    .filter(|name| self.has_members(name));
                 rows.extend(
                     others.map(|name| GatewayService { from_wildcard: true, ..row(name.as_str()) }),
                 );

@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use tribune_mesh::Origin;
-use tribune_model::{Principal, Service};
+use tribune_model::{AccessLogs, Principal, Service};
 
 use self::known::{Asker, all};
 pub use self::known::{Brought, Feed};
@@ -28,6 +28,8 @@ pub struct Inputs {
     is_outdated: bool,
     current: Option<Current>,
     fault: Option<String>,
+    /// Those for which the proxy has rejected a listener.
+    unusable_logs: Option<AccessLogs>,
 }
 
 /// The last plan that could be made, and what came of it.
@@ -57,6 +59,7 @@ impl Inputs {
             is_outdated: false,
             current: None,
             fault: None,
+            unusable_logs: None,
         }
     }
 
@@ -85,6 +88,19 @@ impl Inputs {
 
     pub fn set_principal(&mut self, principal: Option<Arc<Principal>>) {
         (self.principal, self.is_outdated) = (principal, true);
+    }
+
+    /// One entry sets every proxy's access logs, so a mistake in it must not close their listeners.
+    pub fn learn_of_rejection(&mut self, message: &str) {
+        let logs = self.current.as_ref().map(|it| &it.plan.setting().access_logs);
+        let is_cause = |logs: &&AccessLogs| {
+            let names_file = !logs.path.is_empty() && message.contains(&logs.path);
+            // Envoy's word for an unknown variable.
+            logs.enabled && (names_file || message.contains("StreamInfo"))
+        };
+        if let Some(logs) = logs.filter(is_cause) {
+            (self.unusable_logs, self.is_outdated) = (Some(logs.clone()), true);
+        }
     }
 
     pub fn register(&mut self, registration: Registration) {
@@ -134,7 +150,9 @@ impl Inputs {
         let (surroundings, principal) = (&self.surroundings, self.principal.as_deref());
         let mut planner = Planner { asker: Asker::new(&self.known), surroundings, principal };
         let (mut next, mut news) = (
-            planner.plan(registration).and_then(|it| build(it, &mut planner)),
+            planner
+                .plan(registration)
+                .and_then(|it| build(it.without(self.unusable_logs.as_ref()), &mut planner)),
             Replanned::default(),
         );
         match &next {

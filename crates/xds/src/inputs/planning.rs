@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use tribune_mesh::{Admission, GatewayPlan, INGRESS_WILDCARD, ProxyPlan, Realm, Setting};
+use tribune_mesh::{
+    Admission, GatewayPlan, INGRESS_WILDCARD, ProxyPlan, Realm, Setting, is_certifiable,
+};
 use tribune_model::{
-    Access, EntryBody, EntryKind, ExposedPath, GatewayService, IngressGateway, Intentions,
-    MeshQuery, MeshSettings, Principal, ProxyMode, Resource, Service, ServiceName, Subject,
-    TerminatingGateway, WILDCARD,
+    Access, AccessLogs, EntryBody, EntryKind, ExposedPath, GatewayService, IngressGateway,
+    Intentions, MeshQuery, MeshSettings, Principal, ProxyMode, Resource, Service, ServiceName,
+    Subject, TerminatingGateway, WILDCARD,
 };
 use tribune_routing::{Entries, EntrySet};
 
@@ -61,6 +63,20 @@ impl Registration {
 }
 
 impl Plan {
+    pub fn without(mut self, unusable: Option<&AccessLogs>) -> Self {
+        let setting = match &mut self {
+            Self::Sidecar(plan) => &mut plan.setting,
+            Self::Gateway(plan, _) => &mut plan.setting,
+        };
+        if unusable == Some(&setting.access_logs) {
+            setting.access_logs = AccessLogs::default();
+            setting
+                .caveats
+                .insert("it runs without its AccessLogs, which Envoy has rejected".into());
+        }
+        self
+    }
+
     pub fn setting(&self) -> &Setting {
         match self {
             Self::Sidecar(plan) => &plan.setting,
@@ -200,6 +216,14 @@ impl Planner<'_> {
         services: BTreeSet<ServiceName>,
         entries: &impl Entries,
     ) -> Result<Vec<Subject>, Halt> {
+        let (services, unfit): (Vec<_>, Vec<_>) =
+            services.into_iter().partition(|it| is_certifiable(it.as_str()));
+        plan.setting.caveats.extend(unfit.iter().map(|name| {
+            format!(
+                "it leaves out {:.80?}, which no certificate can name: rename that",
+                name.as_str()
+            )
+        }));
         let needs = [(Resource::Service, Access::Write), (Resource::Intention, Access::Read)];
         let (allowed, denied): (Vec<_>, Vec<_>) = services.into_iter().partition(|name| {
             self.principal.is_none_or(|it| {
@@ -216,6 +240,7 @@ impl Planner<'_> {
                 .into_iter()
                 .for_each(|link| plan.add_exit(service, link, &intentions, entries));
         }
+        plan.drop_ambiguous_exits();
         Ok(allowed.into_iter().map(Subject::Service).collect())
     }
 }

@@ -47,7 +47,7 @@ impl<'a> Draft<'a> {
     /// Adds a cluster that needs no members, for the listener or routes being made to use.
     pub(super) fn use_cluster(&mut self, cluster: Cluster) -> String {
         let name = cluster.name.clone();
-        self.resources.set_cluster(cluster);
+        self.resources.set_cluster(cluster, false);
         self.used.insert(name.clone());
         name
     }

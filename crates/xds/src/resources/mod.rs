@@ -96,7 +96,7 @@ pub struct Resource {
     pub body: Any,
     /// Where a listener or its routes send their traffic.
     pub clusters: Vec<String>,
-    /// Whether it enforces intentions.
+    /// Whether it enforces intentions, or TLS to a service outside the mesh.
     pub guards: bool,
 }
 
@@ -116,10 +116,15 @@ impl Resources {
     pub fn withdraw_guards(&mut self, is_rejected: impl Fn(Kind, &str, &Resource) -> bool) {
         self[Kind::Listener]
             .retain(|name, it| !(it.guards && is_rejected(Kind::Listener, name, it)));
-        for (name, it) in &mut self[Kind::Routes] {
-            if it.guards && is_rejected(Kind::Routes, name, it) {
-                let closed = RouteConfiguration { name: name.clone(), ..Default::default() };
-                *it = Arc::new(Resource::new(pack_any(closed)));
+        for kind in [Kind::Routes, Kind::Cluster] {
+            let guards =
+                self[kind].iter_mut().filter(|(name, it)| it.guards && is_rejected(kind, name, it));
+            for (name, it) in guards {
+                let name = name.clone();
+                *it = Arc::new(Resource::new(match kind {
+                    Kind::Routes => pack_any(RouteConfiguration { name, ..Default::default() }),
+                    _ => pack_any(Cluster { name, ..Default::default() }),
+                }));
             }
         }
     }
@@ -141,7 +146,8 @@ impl Resources {
         members: &Members,
     ) {
         if earlier.is_none_or(|earlier| earlier.shape != members.shape) {
-            self.set_cluster(upstream.cluster(setting, &members.shape));
+            let guards = upstream.pool.link.as_ref().is_some_and(|it| !it.ca_file.is_empty());
+            self.set_cluster(upstream.cluster(setting, &members.shape), guards);
         }
         match &members.assignment {
             Some(assignment) => {
@@ -155,8 +161,9 @@ impl Resources {
         self[Kind::Secret].insert(secret.name.clone(), Arc::new(Resource::new(pack_any(secret))));
     }
 
-    fn set_cluster(&mut self, cluster: Cluster) {
+    fn set_cluster(&mut self, cluster: Cluster, guards: bool) {
+        let name = cluster.name.clone();
         self[Kind::Cluster]
-            .insert(cluster.name.clone(), Arc::new(Resource::new(pack_any(cluster))));
+            .insert(name, Arc::new(Resource { guards, ..Resource::new(pack_any(cluster)) }));
     }
 }

@@ -17,7 +17,8 @@ use envoy_types::pb::envoy::r#type::matcher::v3::{
 };
 use tribune_mesh::{Admission, Realm, Setting, Sources};
 use tribune_model::{
-    Action, EscapedSlashes, HttpPermission, Protocol, RequestNormalization, ServiceName,
+    Action, EscapedSlashes, HttpPermission, Protocol, RequestMatch, RequestNormalization,
+    ServiceName,
 };
 
 use super::matchers;
@@ -45,7 +46,9 @@ pub fn http(setting: &Setting, admission: &Admission) -> http::Rbac {
         let allowed =
             [any_of(sources(realm, who))?, permitted(permissions, admission.allows_unmatched)?];
         Some(all_of(
-            allowed.into_iter().chain(disguised(normalization).filter(|_| judges_paths).map(not)),
+            allowed
+                .into_iter()
+                .chain(disguised(normalization, permissions).filter(|_| judges_paths).map(not)),
         ))
     });
     let principals = sources(realm, &admission.always).into_iter().chain(judged).collect();
@@ -107,15 +110,43 @@ fn request(HttpPermission { action, http, .. }: &HttpPermission) -> Principal {
 }
 
 /// `None` if the mesh has asked for paths to be judged as they come.
-fn disguised(normalization: &RequestNormalization) -> Option<Principal> {
-    let pattern = match normalization.path_with_escaped_slashes_action {
-        EscapedSlashes::Keep => DISGUISES.into(),
-        _ => format!("{DISGUISES}|{ESCAPED_SLASHES}"),
-    };
+fn disguised(
+    normalization: &RequestNormalization,
+    permissions: &[HttpPermission],
+) -> Option<Principal> {
+    let keeps_slashes = normalization.path_with_escaped_slashes_action == EscapedSlashes::Keep;
+    let denials = permissions.iter().filter(|it| it.action == Action::Deny && it.http.has_path());
+    let mut patterns: BTreeSet<_> = denials.flat_map(|it| other_spellings(&it.http)).collect();
+    patterns.extend(
+        [DISGUISES.into()].into_iter().chain((!keeps_slashes).then(|| ESCAPED_SLASHES.into())),
+    );
+    let pattern = Vec::from_iter(patterns).join("|");
     // `\C` is any byte, where `.` would stop at one that is no UTF-8.
     let pattern = matchers::regex(&format!(r"\C*(?:{pattern})\C*"), true);
     (!normalization.insecure_disable_path_normalization)
         .then(|| path(matcher(MatchPattern::SafeRegex(pattern))))
+}
+
+/// Patterns for what would get a denied path past its rule: parameters, which servlet containers
+/// strip from any segment; its punctuation escaped; and its escapes in another letter case.
+fn other_spellings(denied: &RequestMatch) -> Vec<String> {
+    let text =
+        [&denied.path_exact, &denied.path_prefix, &denied.path_regex].map(String::as_str).concat();
+    let punctuation = text.bytes().filter(|it| b"!$&'()*+,;=:@".contains(it));
+    let escapes = text.split('%').skip(1).filter_map(|it| it.get(..2));
+    let recased = escapes.filter(|it| u8::from_str_radix(it, 16).is_ok()).flat_map(|written| {
+        let cases = |digit: &str| [digit.to_lowercase(), digit.to_uppercase()];
+        let (high, low) = written.split_at(1);
+        let all = cases(high)
+            .into_iter()
+            .flat_map(move |high| cases(low).map(|low| format!("{high}{low}")));
+        all.filter(move |it| it != written).map(|it| format!("(?-i:%{it})"))
+    });
+    [";".into()]
+        .into_iter()
+        .chain(punctuation.map(|it| format!("%{it:02x}")))
+        .chain(recased)
+        .collect()
 }
 
 fn path(matcher: StringMatcher) -> Principal {

@@ -13,6 +13,8 @@ const MAX_MATCHES: usize = 1024;
 const MAX_HOSTNAMES: usize = 64;
 const MAX_PARENTS: usize = 64;
 const MAX_BACKENDS: usize = 64;
+/// A gateway is sent each service once for each match and each hostname.
+const MAX_WAYS: usize = 16_384;
 
 word_enum!(#[derive(Default)] PathTest, "way to match a path" {
     #[default]
@@ -138,6 +140,12 @@ impl HttpRoute {
         if matches > MAX_MATCHES || self.hostnames.len() > MAX_HOSTNAMES {
             return Err(format!(
                 "a route may have {MAX_MATCHES} matches and {MAX_HOSTNAMES} Hostnames"
+            ));
+        }
+        let ways = self.rules.iter().map(|it| it.matches.len().max(1) * it.services.len().max(1));
+        if ways.sum::<usize>() * self.hostnames.len().max(1) > MAX_WAYS {
+            return Err(format!(
+                "its Hostnames times its Matches times their Services may be {MAX_WAYS}"
             ));
         }
         self.hostnames.iter().try_for_each(|host| check_host(host))?;

@@ -22,6 +22,9 @@ fn a_chain_is_shown_as_consul_shows_it() {
         .ok()
         .mentions("does not reach the datacenter \"dc2\"");
     assert_eq!(watch.wait().json()["Chain"]["Default"], false);
+    let retrying = json!({"Kind": "service-router", "Name": "db", "Routes": [{"Destination": {"NumRetries": 3}}]});
+    agent.write("router.json", retrying.to_string());
+    agent.cli(&["config", "write", "router.json"]).ok().mentions("NumRetries retries nothing");
     let splits = json!([{"Weight": 90}, {"Weight": 10, "ServiceSubset": "v2"}]);
     set_entry(&agent, json!({"Kind": "service-splitter", "Name": "web", "Splits": splits}));
     let route =
@@ -77,7 +80,16 @@ fn a_mistake_is_named_with_its_place() {
             routing(json!({"PathPrefix": "admin"}), json!({})),
             "Routes[1]: the path \"admin\" must start with a slash",
         ),
+        (routing(json!({"PathPrefix": "/café"}), json!({})), "with escapes"),
         (routing(json!({"PathRegex": "/(?=a)"}), json!({})), "look-around"),
+        (
+            entry(
+                "http-route",
+                "Rules",
+                json!([{"Matches": vec![json!({}); 512], "Services": vec![json!({"Name": "a"}); 33]}]),
+            ),
+            "may be 16384",
+        ),
         (routing(json!({"Header": [{"Name": "a"}]}), json!({})), "exactly one of Present"),
         (routing(json!({}), json!({"PrefixRewrite": "/"})), "needs a PathExact or a PathPrefix"),
         (routing(json!({}), json!({"RetryOn": ["5XX"]})), "cannot retry on \"5XX\""),

@@ -202,6 +202,31 @@ fn a_service_outside_the_mesh_is_reached_through_a_terminating_gateway() {
 
 #[test]
 #[ignore = "needs Envoy"]
+fn a_terminating_gateway_outlasts_odd_names_and_never_falls_back_to_plaintext() {
+    let (mesh, outside) = (Mesh::new(), Application::start("old"));
+    for name in ["db", "a*b", "cache", "v1.cache"] {
+        add_service(&mesh.agent, json!({"Name": name, "Port": outside.port.number()}));
+    }
+    set_entry(
+        &mesh.agent,
+        json!({"Kind": "service-resolver", "Name": "cache", "Subsets": {"v1": {}}}),
+    );
+    let link = |link| {
+        set_entry(
+            &mesh.agent,
+            json!({"Kind": "terminating-gateway", "Name": "door", "Services": [link]}),
+        )
+    };
+    link(json!({"Name": "*"}));
+    let (_gateway, (upstream, _web)) =
+        (gateway(&mesh.agent, "terminating", &[]), mesh.client(Envoy));
+    eventually_eq(|| reached(&upstream), "old");
+    link(json!({"Name": "db", "CAFile": mesh.agent.path("absent.pem"), "SNI": "db.test"}));
+    eventually_eq(|| reached(&upstream), "nobody");
+}
+
+#[test]
+#[ignore = "needs Envoy"]
 fn a_terminating_gateway_verifies_the_service_that_it_speaks_tls_to() {
     let (mesh, port, (chain, key)) =
         (Mesh::speaking("http"), Port::reserve(), certificate("bank.test"));

@@ -139,8 +139,8 @@ fn a_grpc_call_is_routed_and_judged_by_its_method() {
     crate::grpc::serve_grpc(&runtime, application.addr());
     let _health = mesh.start(Envoy, "health", json!({"LocalServicePort": application.number()}));
     // The agent's own gRPC check is the client.
-    let check = json!({"Name": "call", "GRPC": upstream.addr(), "Interval": "1s"});
-    crate::fixtures::add_check(&mesh.agent, check);
+    let check = json!({"CheckID": "call", "GRPC": upstream.addr(), "Interval": "1s"});
+    crate::fixtures::add_service(&mesh.agent, json!({"Name": "caller", "Check": check}));
     let success = format!("gRPC check {}: success", upstream.addr());
     eventually_eq(|| crate::fixtures::output(&mesh.agent, "call"), success);
     let denial = json!({"Action": "deny", "HTTP": {"PathExact": "/grpc.health.v1.Health/Check"}});
@@ -165,6 +165,8 @@ fn each_request_is_judged_by_the_first_permission_that_matches() {
     mesh.permit(json!([
         allow(json!({"PathExact": "/admin/health"})),
         deny(json!({"PathPrefix": "/admin"})),
+        deny(json!({"PathExact": "/db:drop"})),
+        deny(json!({"PathPrefix": "/caf%C3%A9"})),
         deny(json!({"Methods": ["DELETE", "TRACE"]})),
         deny(json!({"PathRegex": "/users/[0-9]+/key", "Header": [{"Name": "x-role", "Exact": "root", "Invert": true}]})),
     ]));
@@ -173,6 +175,10 @@ fn each_request_is_judged_by_the_first_permission_that_matches() {
         ("GET /admin/health?full", "db"),
         ("GET /admin", "403"),
         ("GET /admin/users", "403"),
+        ("GET /;a/admin", "403"),
+        ("GET /db%3adrop", "403"),
+        ("GET /caf%c3%A9", "403"),
+        ("GET /mail/a%40b", "db"),
         ("GET /public/../admin", "403"),
         ("GET /public/%2e%2e/admin", "403"),
         ("GET /public/..%2Fadmin", "403"),
@@ -284,6 +290,18 @@ fn requests_are_logged_and_counted_by_subset() {
             && tags.iter().all(|tag| line.contains(tag))
     };
     assert!(web.page("/stats/prometheus").lines().any(is_count));
+}
+
+#[test]
+#[ignore = "needs Envoy"]
+fn access_logs_that_cannot_be_written_close_no_listener() {
+    let mesh = Mesh::new();
+    let logs =
+        json!({"Enabled": true, "Type": "file", "Path": mesh.agent.path("absent/access.log")});
+    set_entry(&mesh.agent, json!({"Kind": "proxy-defaults", "AccessLogs": logs}));
+    let ((upstream, _web), _db) = (mesh.client(Envoy), mesh.start(Envoy, "db1", json!({})));
+    eventually_eq(|| reached(&upstream), "db1");
+    mesh.agent.wait_for_log("it runs without its AccessLogs");
 }
 
 #[test]
