@@ -20,10 +20,6 @@ refused:
   - fix: the chart keeps its secrets in Kubernetes; name them with secretName and secretKey
     values:
       global.secretsBackend.vault.enabled:
-  - fix: the chart has no gateways yet; remove it
-    values:
-      ingressGateways.enabled:
-      terminatingGateways.enabled:
   - fix: the plugin joins the node's own chain of plugins, and not Multus's; remove it
     values:
       connectInject.cni.multus:
@@ -51,9 +47,15 @@ warned:
   - reason: the injector has one token, aclInjectToken
     values:
       connectInject.globalConfigACLToken.secretName:
-  - reason: the chart has no gateways yet
+  - reason: manageExternalCRDs defines TCPRoute, and leaves alone the kinds that are defined already
     values:
       connectInject.apiGateway.manageNonStandardCRDs:
+  - reason: a Gateway's account has the annotations of its spec.infrastructure
+    values:
+      connectInject.apiGateway.serviceAccount.annotations:
+  - reason: a Gateway's Deployment may be scaled between minInstances and maxInstances
+    values:
+      connectInject.apiGateway.managedGatewayClass.scaling.enabled:
   - reason: consul-k8s has dropped it too
     values:
       controller.enabled:
@@ -109,7 +111,9 @@ warned:
 
 # These only qualify one of the above, or ask for what happens anyway.
 ignored:
-  - connectInject.apiGateway
+
+  - connectInject.apiGateway.managedGatewayClass.openshiftSCCName
+  - connectInject.apiGateway.managedGatewayClass.resourceJob
   - connectInject.cni.autorotateToken
   - connectInject.cni.resourceQuota
   - connectInject.cni.tokenExpiration
@@ -121,7 +125,6 @@ ignored:
   - global.installK8sNetworkingCRDs
   - global.generateManifestsStorage
   - global.generateManifestsStorageClassName
-  - global.metrics.enableGatewayMetrics
   - global.openshift.crds
   - global.openshift.isOcpGreaterthan4_18
   - global.openshift.upgradeTo419From418

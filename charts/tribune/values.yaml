@@ -62,6 +62,8 @@ global:
     # With both, agents serve /v1/agent/metrics for Prometheus, and have its annotations.
     enabled: false
     enableAgentMetrics: false
+    # With `enabled`, gateways serve /metrics on port 20200, and have Prometheus's annotations.
+    enableGatewayMetrics: true
     agentMetricsRetentionTime: 1m
     disableAgentHostName: false
     prefixFilter: {allowList: [], blockList: []}
@@ -307,6 +309,24 @@ connectInject:
     resources:
       requests: {memory: 25Mi, cpu: 50m}
       limits: {memory: 150Mi, cpu: null}
+  apiGateway:
+    # Defines those of the Gateway API's kinds that the cluster lacks.
+    manageExternalCRDs: true
+    # For the GatewayClass consul, and any other of this controller's that names no GatewayClassConfig.
+    managedGatewayClass:
+      serviceType: LoadBalancer
+      deployment: {defaultInstances: 1, minInstances: 1, maxInstances: 1}
+      resources:
+        requests: {memory: 100Mi, cpu: 100m}
+        limits: {memory: 100Mi}
+      nodeSelector: null
+      tolerations: null
+      # As `service: {annotations: [KEY]}`: those of a Gateway that its Service gets too.
+      copyAnnotations: {service: null}
+      # Added to a listener's port below 1024, within the pod.
+      mapPrivilegedContainerPorts: 0
+      # "-" follows global.metrics.
+      metrics: {enabled: "-", port: null, path: null}
   # The rest is for the injector's own pods. By default one may be away at a time.
   disruptionBudget: {enabled: true, maxUnavailable: null, minAvailable: null}
   serviceAccount: {annotations: null}
@@ -319,3 +339,50 @@ connectInject:
   tolerations: null
   nodeSelector: null
   priorityClassName: ""
+
+# Their IngressGateway resources say what they listen for.
+ingressGateways:
+  enabled: false
+  logLevel: ""
+  # Each may have any of the defaults as its own.
+  gateways:
+    - name: ingress-gateway
+  defaults:
+    replicas: 1
+    service:
+      type: ClusterIP
+      ports: [{port: 8080, nodePort: null}, {port: 8443, nodePort: null}]
+      annotations: null
+      additionalSpec: null
+    serviceAccount: {annotations: null}
+    resources:
+      requests: {memory: 100Mi, cpu: 100m}
+      limits: {memory: 100Mi}
+    terminationGracePeriodSeconds: 10
+    annotations: null
+    affinity: null
+    tolerations: null
+    topologySpreadConstraints: null
+    nodeSelector: null
+    priorityClassName: ""
+
+# Their TerminatingGateway resources say which services they stand for.
+terminatingGateways:
+  enabled: false
+  logLevel: ""
+  gateways:
+    - name: terminating-gateway
+  defaults:
+    replicas: 1
+    # For certificates. Each is at /consul/userconfig/NAME.
+    extraVolumes: []
+    serviceAccount: {annotations: null}
+    resources:
+      requests: {memory: 100Mi, cpu: 100m}
+      limits: {memory: 100Mi}
+    annotations: null
+    affinity: null
+    tolerations: null
+    topologySpreadConstraints: null
+    nodeSelector: null
+    priorityClassName: ""

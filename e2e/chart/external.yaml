@@ -20,6 +20,10 @@ connectInject:
   default: true
   replicas: 2
   cni: {enabled: true}
+  apiGateway:
+    managedGatewayClass:
+      copyAnnotations: {service: {annotations: "- external-dns.alpha.kubernetes.io/hostname\n"}}
+      tolerations: [{operator: Exists}]
   consulNode: {meta: {rack: 1}}
   envoyExtraArgs: --service-zone 'a $(B)'
   sidecarProxy:
@@ -39,3 +43,17 @@ syncCatalog:
   cleanupNodeOnRemoval: true
   ingress: {enabled: true}
   metrics: {enabled: true}
+ingressGateways:
+  enabled: true
+  defaults:
+    annotations: |
+      team: edge
+  gateways:
+    - name: door
+      replicas: 2
+      annotations: {shift: night}
+      service: {type: LoadBalancer, ports: [{port: 443, nodePort: 30443}]}
+terminatingGateways:
+  enabled: true
+  defaults:
+    extraVolumes: [{type: secret, name: bank}]

@@ -21,7 +21,7 @@
 {{/* A line for each mistake in a switch. Nothing else can be judged until they are right. */}}
 {{- define "tribune.switchMistakes" -}}
 {{- range $path := list "server.enabled" "client.enabled" "ui.enabled" "dns.enabled" "syncCatalog.enabled" "connectInject.enabled"
-  "server.exposeService.enabled" "dns.enableRedirection" "connectInject.metrics.defaultEnabled" -}}
+  "server.exposeService.enabled" "dns.enableRedirection" "connectInject.metrics.defaultEnabled" "connectInject.apiGateway.managedGatewayClass.metrics.enabled" -}}
 {{- $value := include "tribune.valueAt" (list $ $path) -}}
 {{- if not (has $value (list "true" "false" `"-"` `""`)) }}
 - {{ $path }} is the text {{ $value }}: write true or false without quotes, or "-" to inherit.
@@ -67,6 +67,25 @@
 {{- if and $it.inject (ne (empty $it.authMethod) (empty $it.injectToken)) }}
 - connectInject.overrideAuthMethodName and aclInjectToken go together, unless global.acls.manageSystemACLs makes the other.
 {{- end -}}
+{{- end -}}
+
+{{- with $v.connectInject.apiGateway.managedGatewayClass.deployment -}}
+{{- if or (gt (int .minInstances) (int .defaultInstances)) (gt (int .defaultInstances) (int (.maxInstances | default 8))) }}
+- connectInject.apiGateway.managedGatewayClass.deployment.defaultInstances must be from minInstances to maxInstances: change those too.
+{{- end -}}
+{{- end -}}
+{{- $names := list -}}
+{{- range (include "tribune.gateways" . | fromJson).all -}}
+{{- if not $it.inject }}
+- the {{ .kind }} {{ .name }} would never be registered: set connectInject.enabled, and server.connect or externalServers.
+{{- else if has .name $names }}
+- two gateways are named {{ .name }}: give each its own name.
+{{- else if has .name (list "server" "client" "dns" "ui" "setup" "connect-injector" "sync-catalog" "cni" "expose-servers") }}
+- the {{ .kind }} {{ .name }} has the name of one of the chart's own parts: give it another.
+{{- else if ne (.consulNamespace | default "default") "default" }}
+- the {{ .kind }} {{ .name }} has a consulNamespace, which is a feature of Consul Enterprise: remove it.
+{{- end -}}
+{{- $names = append $names .name -}}
 {{- end -}}
 
 {{- range $path, $pair := dict "connectInject.aclInjectToken" $v.connectInject.aclInjectToken "global.gossipEncryption" $g.gossipEncryption "global.acls.bootstrapToken" $g.acls.bootstrapToken "syncCatalog.aclSyncToken" $v.syncCatalog.aclSyncToken -}}

@@ -41,7 +41,6 @@
 {{- $it := include "tribune.facts" . | fromYaml -}}
 {{- $own := .Values.connectInject -}}
 {{- $container := include "tribune.container" (list . nil $own) | fromYaml -}}
-{{- $grpc := ternary .Values.externalServers.grpcPort 8502 .Values.externalServers.enabled -}}
 service: {{ $it.name }}-connect-injector
 webhook: {{ $it.name }}-connect-injector
 certificateSecret: {{ $it.name }}-connect-inject-webhook-cert
@@ -55,15 +54,30 @@ nodeMeta: { {{- range $key, $value := $own.consulNode.meta }}{{ quote $key }}: {
 image: {{ quote $container.image }}
 imagePullPolicy: {{ toJson $container.imagePullPolicy }}
 imagePullSecrets: {{ .Values.global.imagePullSecrets | default list | toJson }}
-initResources:
-  {{- range $bound, $amounts := $own.initContainer.resources | default (dict "limits" dict) }}
-  {{ $bound }}: { {{- range $what, $amount := $amounts }}{{ with $amount }}{{ $what }}: {{ quote . }}, {{ end }}{{ end -}} }
-  {{- end }}
-podFlags:
-  {{- include "tribune.controllerFlags" (list . $own) | nindent 2 }}
-  - -grpc-port={{ $grpc }}
+initResources: {{- include "tribune.quantities" $own.initContainer.resources | indent 2 }}
+podFlags: {{- include "tribune.podFlags" (list . $own) | nindent 2 }}
 authMethod: {{ toJson $it.authMethod }}
 usesCni: {{ $own.cni.enabled }}
+namespace: {{ quote .Release.Namespace }}
+definesGatewayApi: {{ $own.apiGateway.manageExternalCRDs }}
+gatewayClass: {{- include "tribune.gatewayClass" . | nindent 2 }}
+terminatingRoles: { {{- if and $it.bootstrapToken (not $own.overrideAuthMethodName) }}
+  {{- range (include "tribune.gateways" . | fromJson).all }}{{ if eq .kind "terminating-gateway" }}{{ quote .name }}: {{ .role }}, {{ end }}{{ end }}
+  {{- end -}} }
+{{- end -}}
+
+{{/* Takes resources, and gives each amount that is set as text. */}}
+{{- define "tribune.quantities" -}}
+{{- range $bound, $amounts := . | default (dict "limits" dict) }}
+{{ $bound }}: { {{- range $what, $amount := $amounts }}{{ with $amount }}{{ $what }}: {{ quote . }}, {{ end }}{{ end -}} }
+{{- end }}
+{{- end -}}
+
+{{/* Takes the root and a component's values, and gives the flags of a pod's proxy. */}}
+{{- define "tribune.podFlags" -}}
+{{- $external := (first .).Values.externalServers -}}
+{{ include "tribune.controllerFlags" . }}
+- -grpc-port={{ ternary $external.grpcPort 8502 $external.enabled }}
 {{- end -}}
 
 {{/* Takes the root and the path that the API server is to call. */}}

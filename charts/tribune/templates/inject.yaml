@@ -6,9 +6,14 @@
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") -}}
 {{- $secrets := dict "apiGroups" (list "") "resources" (list "secrets") -}}
 {{- $definitions := list -}}
-{{- range list "meshes" "proxydefaults" "servicedefaults" "serviceintentions" -}}
+{{- range list "meshes" "proxydefaults" "servicedefaults" "serviceintentions" "servicerouters" "servicesplitters" "serviceresolvers"
+  "ingressgateways" "terminatinggateways" "gatewayclassconfigs" "gatewaypolicies" "meshservices" "routeretryfilters" "routetimeoutfilters" -}}
   {{- $definitions = append $definitions (print . ".consul.hashicorp.com") -}}
 {{- end -}}
+{{- $standard := list "gatewayclasses" "gateways" "httproutes" "tcproutes" "referencegrants" -}}
+{{- range $standard }}{{ $definitions = append $definitions (print . ".gateway.networking.k8s.io") }}{{ end -}}
+{{- $gatewayApi := dict "apiGroups" (list "gateway.networking.k8s.io") -}}
+{{- $keep := concat $watch (list "get" "create" "patch") -}}
 apiVersion: v1
 kind: ServiceAccount
 {{ include "tribune.metadata" (list . "connect-injector" "connect-injector" $own.serviceAccount.annotations) }}
@@ -18,12 +23,17 @@ kind: ServiceAccount
   (merge (dict "verbs" (list "create")) $secrets)
   (merge (dict "verbs" (list "get" "update") "resourceNames" (list $settings.certificateSecret)) $secrets))) }}
 {{- include "tribune.role" (list . "connect-injector" "ClusterRole" (list
-  (dict "apiGroups" (list "") "resources" (list "pods" "services" "nodes") "verbs" $watch)
+  (dict "apiGroups" (list "") "resources" (list "pods" "nodes" "namespaces") "verbs" $watch)
+  (dict "apiGroups" (list "") "resources" (list "services" "serviceaccounts" "secrets") "verbs" $keep)
+  (dict "apiGroups" (list "apps") "resources" (list "deployments") "verbs" $keep)
+  (merge (dict "resources" $standard "verbs" (append $watch "get")) $gatewayApi)
+  (merge (dict "resources" (list "gatewayclasses") "verbs" (list "create")) $gatewayApi)
+  (merge (dict "resources" (list "gatewayclasses/status" "gateways/status" "httproutes/status" "tcproutes/status") "verbs" (list "patch")) $gatewayApi)
   (dict "apiGroups" (list "") "resources" (list "pods" "namespaces") "verbs" (list "get"))
   (dict "apiGroups" (list "discovery.k8s.io") "resources" (list "endpointslices") "verbs" $watch)
   (dict "apiGroups" (list "events.k8s.io") "resources" (list "events") "verbs" (list "create"))
   (dict "apiGroups" (list "consul.hashicorp.com") "resources" (list "*") "verbs" (append $watch "patch"))
-  (dict "apiGroups" (list "apiextensions.k8s.io") "resources" (list "customresourcedefinitions") "resourceNames" $definitions "verbs" (list "create" "patch" "list" "watch"))
+  (dict "apiGroups" (list "apiextensions.k8s.io") "resources" (list "customresourcedefinitions") "resourceNames" $definitions "verbs" $keep)
   (dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "mutatingwebhookconfigurations" "validatingwebhookconfigurations")
     "resourceNames" (list $settings.webhook) "verbs" (list "get" "update")))) }}
 ---

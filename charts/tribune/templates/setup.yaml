@@ -60,6 +60,12 @@
     {{- if not .overrideAuthMethodName -}}
       {{- $host := ternary $.Values.externalServers.k8sAuthMethodHost "https://kubernetes.default.svc" $.Values.externalServers.enabled -}}
       {{- $_ := set $plan "login" (dict "name" $it.authMethod "host" $host "secret" (print $it.name "-auth-method") "selector" (.aclBindingRuleSelector | default "")) -}}
+      {{- $gateways := list -}}
+      {{- range (include "tribune.gateways" $ | fromJson).all -}}
+        {{- $selector := printf "serviceaccount.name==%q and serviceaccount.namespace==%q" .account $.Release.Namespace -}}
+        {{- $gateways = append $gateways (dict "name" .name "role" .role "selector" $selector) -}}
+      {{- end -}}
+      {{- $_ := set $plan.login "gateways" $gateways -}}
       {{- $read = append $read $plan.login.secret -}}
     {{- end -}}
   {{- end }}{{ end -}}

@@ -2,7 +2,7 @@
 //!
 //! `init` waits for the pod's `registration` and redirects its traffic with `iptables`, unless the
 //! `cni` plugin has. The `sidecar` then runs a `proxy`, and around it serves the kubelet's `pages`
-//! and the application's `dns`.
+//! and the application's `dns`. A gateway's pod has only the `sidecar`.
 
 pub mod cni;
 mod dns;

@@ -82,8 +82,7 @@ impl Pod {
     }
 
     async fn follow(&self, client: &Client, since: &Since) -> Result<Indexed<Option<Service>>> {
-        let filter =
-            format!(r#"Meta["pod-uid"] == {} and Kind == "connect-proxy""#, json!(self.uid));
+        let filter = format!(r#"Meta["pod-uid"] == {} and Kind != """#, json!(self.uid));
         let is_own = |it: &Service| {
             self.brief.service.is_none() || it.mesh_name() == self.brief.service.as_deref()
         };
@@ -107,7 +106,7 @@ async fn token_of(client: &Client) -> Result<Option<AclToken>> {
 
 /// A token with policies or roles may be good for any name, which the servers will tell.
 fn require_identity(token: &AclToken, service: &Service) -> Result<()> {
-    let name = service.mesh_name().unwrap_or_default();
+    let name = service.identity();
     let identities =
         Vec::from_iter(token.service_identities.iter().map(|it| it.service_name.as_str()));
     let has_more = !(token.policies.is_empty()

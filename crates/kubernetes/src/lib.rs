@@ -1,8 +1,10 @@
 //! tribune on Kubernetes. It reaches the servers only over the public HTTP API.
 
 pub mod cni;
+mod directory;
 pub mod discover;
 mod endpoints;
+mod gateways;
 pub mod inject;
 mod lease;
 mod mirror;

@@ -47,9 +47,18 @@ pub fn watch_labelled<K>(
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
+    watch_some(api, watcher::Config::default().labels(selector))
+}
+
+pub fn watch_some<K>(
+    api: Api<K>,
+    config: watcher::Config,
+) -> impl Stream<Item = Event<K>> + Send + use<K>
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
     let path = api.resource_url().to_owned();
-    let events =
-        watcher::watcher(api, watcher::Config::default().labels(selector)).default_backoff();
+    let events = watcher::watcher(api, config).default_backoff();
     events.filter_map(move |event| {
         std::future::ready(
             event.inspect_err(|error| tracing::warn!(%error, "cannot watch {path}")).ok(),

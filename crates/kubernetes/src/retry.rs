@@ -21,7 +21,7 @@ impl Complaint {
 }
 
 /// As `{:#}` does, but for the API server's refusal, which would be said three times over.
-fn describe(error: &Error) -> String {
+pub(crate) fn describe(error: &Error) -> String {
     let mut parts = Vec::new();
     for cause in error.chain() {
         if let Some(kube::Error::Api(status)) = cause.downcast_ref() {

@@ -80,10 +80,16 @@ pub fn check_pair(chain: &str, key: &str) -> Result<(), String> {
     let chain = chain.ok().filter(|it| !it.is_empty()).ok_or("the certificate is not PEM")?;
     let key =
         PrivateKeyDer::from_pem_slice(key.as_bytes()).or(Err("the key is not unencrypted PEM"))?;
-    CertifiedKey::from_der(chain, key, &PROVIDER).map(drop).map_err(|error| match error {
-        rustls::Error::InconsistentKeys(_) => "the key is not that of the first certificate".into(),
-        other => format!("they cannot be used ({other}): give X.509 version 3, with RSA of 2048 bits or more, or ECDSA"),
-    })
+    let key = PROVIDER.key_provider.load_private_key(key);
+    let key =
+        key.or(Err("the key is damaged, or is neither RSA of 2048 bits or more nor ECDSA"))?;
+    // Envoy serves X.509 version 1 too, which rustls would not read.
+    let (_, leaf) =
+        x509_parser::parse_x509_certificate(&chain[0]).or(Err("the certificate is damaged"))?;
+    match key.public_key().is_some_and(|own| *own == *leaf.public_key().raw) {
+        true => Ok(()),
+        false => Err("the key is not that of the first certificate".into()),
+    }
 }
 
 impl Source<'_> {

@@ -16,7 +16,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
@@ -161,7 +161,13 @@ impl Tls {
         let current = self.certified().await;
         let acceptor = acceptor(&current).as_ref().ok_or_else(|| current.lack(protocol))?;
         let limit = current.files.settings.https_handshake_timeout;
-        Ok(TlsStream::new(handshake(limit, acceptor.accept(stream)).await?))
+        let exchange = async {
+            match acceptor.accept(stream).into_fallible().await {
+                Ok(stream) => Ok(stream),
+                Err((error, stream)) => Err(linger(error, stream).await),
+            }
+        };
+        Ok(TlsStream::new(handshake(limit, exchange).await?))
     }
 
     pub async fn accept_rpc<S>(&self, stream: S) -> Result<(TlsStream<S>, PeerRole), HandshakeError>
@@ -223,6 +229,18 @@ impl fmt::Debug for Tls {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("Tls").field(&self.current().files.settings).finish()
     }
+}
+
+/// Under TLS 1.3, a client whose certificate is refused has already begun to send. To close on that
+/// unread would reset the connection, and the client might never read the alert that says why.
+async fn linger(error: io::Error, stream: impl AsyncRead + Unpin) -> io::Error {
+    use rustls::Error::{InvalidCertificate, NoCertificatesPresented};
+    let cause = error.get_ref().and_then(|it| it.downcast_ref());
+    if matches!(cause, Some(NoCertificatesPresented | InvalidCertificate(_))) {
+        let (mut rest, mut nowhere) = (stream.take(64 * 1024), tokio::io::sink());
+        timeout(Duration::from_millis(500), tokio::io::copy(&mut rest, &mut nowhere)).await.ok();
+    }
+    error
 }
 
 async fn handshake<T>(

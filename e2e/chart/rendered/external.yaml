@@ -39,6 +39,28 @@ metadata:
     release: "demo"
     component: cni
 ---
+# Source: tribune/templates/gateways.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: demo-consul-door
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: ingress-gateway
+---
+# Source: tribune/templates/gateways.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: demo-consul-terminating-gateway
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: terminating-gateway
+---
 # Source: tribune/templates/inject.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -186,12 +208,17 @@ kind: ClusterRole
 metadata:
   name: demo-consul-connect-injector-default
 rules:
-  - {"apiGroups":[""],"resources":["pods","services","nodes"],"verbs":["list","watch"]}
+  - {"apiGroups":[""],"resources":["pods","nodes","namespaces"],"verbs":["list","watch"]}
+  - {"apiGroups":[""],"resources":["services","serviceaccounts","secrets"],"verbs":["list","watch","get","create","patch"]}
+  - {"apiGroups":["apps"],"resources":["deployments"],"verbs":["list","watch","get","create","patch"]}
+  - {"apiGroups":["gateway.networking.k8s.io"],"resources":["gatewayclasses","gateways","httproutes","tcproutes","referencegrants"],"verbs":["list","watch","get"]}
+  - {"apiGroups":["gateway.networking.k8s.io"],"resources":["gatewayclasses"],"verbs":["create"]}
+  - {"apiGroups":["gateway.networking.k8s.io"],"resources":["gatewayclasses/status","gateways/status","httproutes/status","tcproutes/status"],"verbs":["patch"]}
   - {"apiGroups":[""],"resources":["pods","namespaces"],"verbs":["get"]}
   - {"apiGroups":["discovery.k8s.io"],"resources":["endpointslices"],"verbs":["list","watch"]}
   - {"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create"]}
   - {"apiGroups":["consul.hashicorp.com"],"resources":["*"],"verbs":["list","watch","patch"]}
-  - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["meshes.consul.hashicorp.com","proxydefaults.consul.hashicorp.com","servicedefaults.consul.hashicorp.com","serviceintentions.consul.hashicorp.com"],"resources":["customresourcedefinitions"],"verbs":["create","patch","list","watch"]}
+  - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["meshes.consul.hashicorp.com","proxydefaults.consul.hashicorp.com","servicedefaults.consul.hashicorp.com","serviceintentions.consul.hashicorp.com","servicerouters.consul.hashicorp.com","servicesplitters.consul.hashicorp.com","serviceresolvers.consul.hashicorp.com","ingressgateways.consul.hashicorp.com","terminatinggateways.consul.hashicorp.com","gatewayclassconfigs.consul.hashicorp.com","gatewaypolicies.consul.hashicorp.com","meshservices.consul.hashicorp.com","routeretryfilters.consul.hashicorp.com","routetimeoutfilters.consul.hashicorp.com","gatewayclasses.gateway.networking.k8s.io","gateways.gateway.networking.k8s.io","httproutes.gateway.networking.k8s.io","tcproutes.gateway.networking.k8s.io","referencegrants.gateway.networking.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["list","watch","get","create","patch"]}
   - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["demo-consul-connect-injector"],"resources":["mutatingwebhookconfigurations","validatingwebhookconfigurations"],"verbs":["get","update"]}
 ---
 # Source: tribune/templates/setup.yaml
@@ -329,6 +356,26 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: demo-consul-sync-catalog}
 subjects:
   - {kind: ServiceAccount, name: demo-consul-sync-catalog, namespace: default}
+---
+# Source: tribune/templates/gateways.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: demo-consul-door
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: ingress-gateway
+spec:
+  type: LoadBalancer
+  selector:
+    app: consul
+    component: ingress-gateway
+    ingress-gateway-name: demo-consul-door
+    release: demo
+  ports:
+    - {name: gateway-0, port: 443, nodePort: 30443}
 ---
 # Source: tribune/templates/inject.yaml
 apiVersion: v1
@@ -530,6 +577,162 @@ spec:
         - {name: networks, hostPath: {path: "/etc/cni/net.d", type: Directory}}
 
 ---
+# Source: tribune/templates/gateways.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: demo-consul-door
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: ingress-gateway
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app: consul
+      component: ingress-gateway
+      ingress-gateway-name: demo-consul-door
+      release: demo
+  template:
+    metadata:
+      labels:
+        app: consul
+        release: "demo"
+        component: ingress-gateway
+        consul.hashicorp.com/connect-inject-managed-by: consul-k8s-endpoints-controller
+        ingress-gateway-name: demo-consul-door
+      annotations:
+        consul.hashicorp.com/connect-inject: "false"
+        consul.hashicorp.com/enable-metrics: "true"
+        consul.hashicorp.com/gateway-consul-service-name: door
+        consul.hashicorp.com/gateway-kind: ingress-gateway
+        prometheus.io/path: /metrics
+        prometheus.io/port: "20200"
+        prometheus.io/scrape: "true"
+        shift: night
+        team: edge
+    spec:
+      # Or a Service named consul-dns would put CONSUL_DNS_PORT into the environment.
+      enableServiceLinks: false
+      securityContext: {"fsGroup":1000,"runAsGroup":1000,"runAsNonRoot":true,"runAsUser":100,"seccompProfile":{"type":"RuntimeDefault"},"sysctls":[{"name":"net.ipv4.ip_unprivileged_port_start","value":"0"}]}
+      serviceAccountName: demo-consul-door
+      terminationGracePeriodSeconds: 10
+      containers:
+        - name: ingress-gateway
+          image: "registry.example/tribune:1"
+          securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
+          resources: {"limits":{"memory":"100Mi"},"requests":{"cpu":"100m","memory":"100Mi"}}
+          command:
+            - tribune
+            - k8s
+            - dataplane
+            - -log-level=info
+            - -log-json=false
+            - -api-timeout=5s
+            - -use-tls=true
+            - "-addresses=a.example,b.example"
+            - -http-port=8501
+            - "-tls-server-name=server.dc1.consul"
+            - -grpc-port=8502
+          env:
+            - {name: HOST_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+            - {name: TRIBUNE_BRIEF, value: '{"datacenter":"dc1","domain":"consul","drain_timeout":{"nanos":0,"secs":10},"envoy_arguments":["--concurrency","2"]}'}
+            - {name: CONSUL_CACERT_PEM, valueFrom: {secretKeyRef: {"key":"ca","name":"mine"}}}
+            - {name: CONSUL_LOGIN_AUTH_METHOD, value: "demo-consul-k8s-auth-method"}
+            - {name: CONSUL_LOGIN_BEARER_TOKEN_FILE, value: /var/run/secrets/kubernetes.io/serviceaccount/token}
+          readinessProbe: {httpGet: {path: /ready, port: 21000}, periodSeconds: 2, timeoutSeconds: 5}
+          lifecycle: {preStop: {httpGet: {path: /departed, port: 21000}}}
+          volumeMounts:
+            - {name: shared, mountPath: /consul/connect-inject}
+      volumes:
+        - {name: shared, emptyDir: {medium: Memory}}
+---
+# Source: tribune/templates/gateways.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: demo-consul-terminating-gateway
+  namespace: default
+  labels:
+    app: consul
+    release: "demo"
+    component: terminating-gateway
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app: consul
+      component: terminating-gateway
+      release: demo
+      terminating-gateway-name: demo-consul-terminating-gateway
+  template:
+    metadata:
+      labels:
+        app: consul
+        release: "demo"
+        component: terminating-gateway
+        consul.hashicorp.com/connect-inject-managed-by: consul-k8s-endpoints-controller
+        terminating-gateway-name: demo-consul-terminating-gateway
+      annotations:
+        consul.hashicorp.com/connect-inject: "false"
+        consul.hashicorp.com/enable-metrics: "true"
+        consul.hashicorp.com/gateway-consul-service-name: terminating-gateway
+        consul.hashicorp.com/gateway-kind: terminating-gateway
+        prometheus.io/path: /metrics
+        prometheus.io/port: "20200"
+        prometheus.io/scrape: "true"
+    spec:
+      # Or a Service named consul-dns would put CONSUL_DNS_PORT into the environment.
+      enableServiceLinks: false
+      securityContext: {"fsGroup":1000,"runAsGroup":1000,"runAsNonRoot":true,"runAsUser":100,"seccompProfile":{"type":"RuntimeDefault"},"sysctls":[{"name":"net.ipv4.ip_unprivileged_port_start","value":"0"}]}
+      serviceAccountName: demo-consul-terminating-gateway
+      terminationGracePeriodSeconds: 10
+      containers:
+        - name: terminating-gateway
+          image: "registry.example/tribune:1"
+          securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
+          resources: {"limits":{"memory":"100Mi"},"requests":{"cpu":"100m","memory":"100Mi"}}
+          command:
+            - tribune
+            - k8s
+            - dataplane
+            - -log-level=info
+            - -log-json=false
+            - -api-timeout=5s
+            - -use-tls=true
+            - "-addresses=a.example,b.example"
+            - -http-port=8501
+            - "-tls-server-name=server.dc1.consul"
+            - -grpc-port=8502
+          env:
+            - {name: HOST_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+            - {name: TRIBUNE_BRIEF, value: '{"datacenter":"dc1","domain":"consul","drain_timeout":{"nanos":0,"secs":10},"envoy_arguments":["--concurrency","2"]}'}
+            - {name: CONSUL_CACERT_PEM, valueFrom: {secretKeyRef: {"key":"ca","name":"mine"}}}
+            - {name: CONSUL_LOGIN_AUTH_METHOD, value: "demo-consul-k8s-auth-method"}
+            - {name: CONSUL_LOGIN_BEARER_TOKEN_FILE, value: /var/run/secrets/kubernetes.io/serviceaccount/token}
+          readinessProbe: {httpGet: {path: /ready, port: 21000}, periodSeconds: 2, timeoutSeconds: 5}
+          lifecycle: {preStop: {httpGet: {path: /departed, port: 21000}}}
+          volumeMounts:
+            - {name: shared, mountPath: /consul/connect-inject}
+            - {name: userconfig-bank, mountPath: /consul/userconfig/bank, readOnly: true}
+      volumes:
+        - {name: shared, emptyDir: {medium: Memory}}
+        - name: userconfig-bank
+          secret: {"secretName":"bank"}
+
+---
 # Source: tribune/templates/inject.yaml
 apiVersion: apps/v1
 kind: Deployment
@@ -571,7 +774,7 @@ spec:
             - tribune
             - k8s
             - inject-connect
-            - '-settings={"allowedNamespaces":["*"],"authMethod":"demo-consul-k8s-auth-method","certificateSecret":"demo-consul-connect-inject-webhook-cert","datacenter":"dc1","defaults":{"connect-inject":"true","consul-dns":"true","consul-envoy-proxy-concurrency":"2","enable-metrics":"true","enable-metrics-merging":"false","enable-sidecar-proxy-lifecycle":"true","envoy-extra-args":"--service-zone ''a $$(B)''","merged-metrics-port":"20100","prometheus-scrape-path":"/metrics","prometheus-scrape-port":"20200","sidecar-proxy-cpu-limit":"1","sidecar-proxy-lifecycle-graceful-port":"20600","sidecar-proxy-lifecycle-graceful-shutdown-path":"/graceful_shutdown","sidecar-proxy-lifecycle-graceful-startup-path":"/graceful_startup","sidecar-proxy-lifecycle-shutdown-grace-period-seconds":"30","sidecar-proxy-liveness-failure-seconds":"0","sidecar-proxy-memory-limit":"64Mi","sidecar-proxy-startup-failure-seconds":"0","sidecar-proxy-type":"envoy","transparent-proxy":"true","transparent-proxy-overwrite-probes":"true"},"deniedNamespaces":[],"domain":"consul","image":"registry.example/tribune:1","imagePullPolicy":null,"imagePullSecrets":[],"initResources":{"limits":{"memory":"150Mi"},"requests":{"cpu":"50m","memory":"25Mi"}},"lease":"consul-controller-lock","nodeMeta":{"rack":"1"},"podFlags":["-log-level=info","-log-json=false","-api-timeout=5s","-use-tls=true","-addresses=a.example,b.example","-http-port=8501","-tls-server-name=server.dc1.consul","-grpc-port=8502"],"service":"demo-consul-connect-injector","usesCni":true,"webhook":"demo-consul-connect-injector"}'
+            - '-settings={"allowedNamespaces":["*"],"authMethod":"demo-consul-k8s-auth-method","certificateSecret":"demo-consul-connect-inject-webhook-cert","datacenter":"dc1","defaults":{"connect-inject":"true","consul-dns":"true","consul-envoy-proxy-concurrency":"2","enable-metrics":"true","enable-metrics-merging":"false","enable-sidecar-proxy-lifecycle":"true","envoy-extra-args":"--service-zone ''a $$(B)''","merged-metrics-port":"20100","prometheus-scrape-path":"/metrics","prometheus-scrape-port":"20200","sidecar-proxy-cpu-limit":"1","sidecar-proxy-lifecycle-graceful-port":"20600","sidecar-proxy-lifecycle-graceful-shutdown-path":"/graceful_shutdown","sidecar-proxy-lifecycle-graceful-startup-path":"/graceful_startup","sidecar-proxy-lifecycle-shutdown-grace-period-seconds":"30","sidecar-proxy-liveness-failure-seconds":"0","sidecar-proxy-memory-limit":"64Mi","sidecar-proxy-startup-failure-seconds":"0","sidecar-proxy-type":"envoy","transparent-proxy":"true","transparent-proxy-overwrite-probes":"true"},"definesGatewayApi":true,"deniedNamespaces":[],"domain":"consul","gatewayClass":{"copyAnnotations":{"service":["external-dns.alpha.kubernetes.io/hostname"]},"deployment":{"defaultInstances":1,"maxInstances":1,"minInstances":1,"resources":{"limits":{"memory":"100Mi"},"requests":{"cpu":"100m","memory":"100Mi"}}},"mapPrivilegedContainerPorts":0,"metrics":{"enabled":true,"path":null,"port":null},"nodeSelector":{},"serviceType":"LoadBalancer","tolerations":[{"operator":"Exists"}]},"image":"registry.example/tribune:1","imagePullPolicy":null,"imagePullSecrets":[],"initResources":{"limits":{"memory":"150Mi"},"requests":{"cpu":"50m","memory":"25Mi"}},"lease":"consul-controller-lock","namespace":"default","nodeMeta":{"rack":"1"},"podFlags":["-log-level=info","-log-json=false","-api-timeout=5s","-use-tls=true","-addresses=a.example,b.example","-http-port=8501","-tls-server-name=server.dc1.consul","-grpc-port=8502"],"service":"demo-consul-connect-injector","terminatingRoles":{"terminating-gateway":"demo-consul-terminating-gateway-acl-role"},"usesCni":true,"webhook":"demo-consul-connect-injector"}'
             - -log-level=info
             - -log-json=false
             - -api-timeout=5s
@@ -630,7 +833,7 @@ spec:
             - tribune
             - k8s
             - setup
-            - '-plan={"bootstrapToken":{"key":"token","name":"mine"},"ca":{"certificate":{"key":"ca","name":"mine"},"generate":false,"key":{"key":"ca-key","name":"mine"}},"certificates":[{"addresses":[],"isServer":false,"names":[],"secret":"demo-consul-client-cert"}],"datacenter":"dc1","domain":"consul","login":{"host":"https://kubernetes.example","name":"demo-consul-k8s-auth-method","secret":"demo-consul-auth-method","selector":"serviceaccount.name!=default"},"tokens":[{"policy":"demo-consul-dns","rules":"node_prefix \"\" { policy = \"read\" }\nservice_prefix \"\" { policy = \"read\" }\nquery_prefix \"\" { policy = \"read\" }\n","secret":{"key":"token","name":"demo-consul-dns-acl-token"}},{"policy":"demo-consul-client","rules":"node_prefix \"\" { policy = \"write\" }\nservice_prefix \"\" { policy = \"read\" }\n","secret":{"key":"token","name":"demo-consul-client-acl-token"}},{"policy":"demo-consul-sync-k8s-sync","rules":"node_prefix \"\" { policy = \"read\" }\nservice_prefix \"\" { policy = \"write\" }\nnode \"k8s-sync\" { policy = \"write\" }\n","secret":{"key":"token","name":"demo-consul-catalog-sync-acl-token"}},{"policy":"demo-consul-connect-inject","rules":"acl = \"write\"\nmesh = \"write\"\nnode_prefix \"\" { policy = \"write\" }\nservice_prefix \"\" {\n  policy = \"write\"\n  intentions = \"write\"\n}\n","secret":{"key":"token","name":"demo-consul-connect-inject-acl-token"}}]}'
+            - '-plan={"bootstrapToken":{"key":"token","name":"mine"},"ca":{"certificate":{"key":"ca","name":"mine"},"generate":false,"key":{"key":"ca-key","name":"mine"}},"certificates":[{"addresses":[],"isServer":false,"names":[],"secret":"demo-consul-client-cert"}],"datacenter":"dc1","domain":"consul","login":{"gateways":[{"name":"door","role":"demo-consul-door-acl-role","selector":"serviceaccount.name==\"demo-consul-door\" and serviceaccount.namespace==\"default\""},{"name":"terminating-gateway","role":"demo-consul-terminating-gateway-acl-role","selector":"serviceaccount.name==\"demo-consul-terminating-gateway\" and serviceaccount.namespace==\"default\""}],"host":"https://kubernetes.example","name":"demo-consul-k8s-auth-method","secret":"demo-consul-auth-method","selector":"serviceaccount.name!=default"},"tokens":[{"policy":"demo-consul-dns","rules":"node_prefix \"\" { policy = \"read\" }\nservice_prefix \"\" { policy = \"read\" }\nquery_prefix \"\" { policy = \"read\" }\n","secret":{"key":"token","name":"demo-consul-dns-acl-token"}},{"policy":"demo-consul-client","rules":"node_prefix \"\" { policy = \"write\" }\nservice_prefix \"\" { policy = \"read\" }\n","secret":{"key":"token","name":"demo-consul-client-acl-token"}},{"policy":"demo-consul-sync-k8s-sync","rules":"node_prefix \"\" { policy = \"read\" }\nservice_prefix \"\" { policy = \"write\" }\nnode \"k8s-sync\" { policy = \"write\" }\n","secret":{"key":"token","name":"demo-consul-catalog-sync-acl-token"}},{"policy":"demo-consul-connect-inject","rules":"acl = \"write\"\nmesh = \"write\"\nnode_prefix \"\" { policy = \"write\" }\nservice_prefix \"\" {\n  policy = \"write\"\n  intentions = \"write\"\n}\n","secret":{"key":"token","name":"demo-consul-connect-inject-acl-token"}}]}'
             - -log-level=info
             - -log-json=false
             - -api-timeout=5s

@@ -20,7 +20,7 @@ use futures_util::future::{OptionFuture, join_all};
 use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, SetOnce};
+use tokio::sync::{Notify, SetOnce, watch};
 use tokio::time::{Instant, interval, sleep, sleep_until, timeout};
 use tribune_client::{Client, Error};
 
@@ -30,6 +30,7 @@ use self::ledger::Ledger;
 use self::objects::Objects;
 use self::plan::{Context, Plan, plan};
 use crate::Servers;
+use crate::directory::Directory;
 use crate::inject::Settings;
 use crate::mirror::Key;
 use crate::notices::{Notice, Notices};
@@ -44,6 +45,7 @@ const MAX_WRITES_AT_ONCE: usize = 32;
 struct Controller<'a> {
     settings: &'a Settings,
     cluster: &'a str,
+    directory: &'a watch::Sender<Directory>,
     objects: Mutex<Objects>,
     ledger: Mutex<Ledger>,
     /// What each pod's plan has to say.
@@ -56,10 +58,17 @@ struct Controller<'a> {
 }
 
 /// It never returns.
-pub async fn run(kubernetes: &kube::Client, servers: &Servers, settings: &Settings, cluster: &str) {
+pub async fn run(
+    kubernetes: &kube::Client,
+    servers: &Servers,
+    settings: &Settings,
+    cluster: &str,
+    directory: &watch::Sender<Directory>,
+) {
     let controller = Controller {
         settings,
         cluster,
+        directory,
         objects: Mutex::default(),
         ledger: Mutex::default(),
         remarks: Mutex::default(),
@@ -113,6 +122,7 @@ impl Controller<'_> {
                 keys.into_iter().filter_map(|key| Some((self.replan(&key, &context)?, key))),
             );
             self.is_planned.set(()).ok();
+            self.directory.send_if_modified(|it| !std::mem::replace(&mut it.is_complete, true));
             self.replanned.notify_one();
         }
     }
@@ -121,11 +131,16 @@ impl Controller<'_> {
     fn replan(&self, key: &Key, context: &Context) -> Option<Timestamp> {
         let pod = context.objects.pods.items().get(key).filter(|pod| !pod.is_finished);
         // Anybody can give a pod the webhook's label.
-        let plan = match self.settings.objection_to(&key.namespace) {
+        let objection = match pod.is_some_and(|pod| pod.gateway.is_some()) {
+            true => self.settings.objection_to_gateways(&key.namespace),
+            false => self.settings.objection_to(&key.namespace),
+        };
+        let plan = match objection {
             Some(reason) => Plan::excluded(&reason),
             None => pod.map(|pod| plan(key, pod, context)).unwrap_or_default(),
         };
         self.ledger.lock().want(key, plan.entries);
+        self.directory.send_if_modified(|it| it.set(key, plan.members));
         let (earlier, reference) =
             (self.remarks.lock().remove(key), pod.map(|pod| pod.reference.clone()));
         if let Some((gone, _)) = earlier.filter(|(earlier, _)| Some(earlier) != reference.as_ref())

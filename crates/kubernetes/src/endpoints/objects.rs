@@ -10,12 +10,12 @@ use k8s_openapi::jiff::Timestamp;
 use kube::runtime::watcher::Event;
 use kube::{Api, Client, Resource, ResourceExt};
 use tribune_gostyle::flags::parse_bool;
-use tribune_model::Locality;
+use tribune_model::{Locality, ServiceKind};
 
 use crate::mirror::{Key, Mirror, watch, watch_labelled};
 use crate::pods::{
-    self, Annotations, INIT_CONTAINER, Listing, MANAGED_BY, ORIGINAL_POD, TRANSPARENT_STATUS,
-    prefixed, unprefixed,
+    self, Annotations, GATEWAY_KIND, GATEWAY_NAME, INIT_CONTAINER, Listing, MANAGED_BY,
+    ORIGINAL_POD, TRANSPARENT_STATUS, prefixed, unprefixed,
 };
 
 #[derive(Default, PartialEq)]
@@ -29,6 +29,8 @@ pub struct Pod {
     pub host_ip: String,
     pub named_ports: BTreeMap<String, i32>,
     pub listing: Listing,
+    /// Its kind and name, if it is one.
+    pub gateway: Option<(ServiceKind, String)>,
     /// In annotations that were changed after it was admitted.
     pub mistakes: Vec<String>,
     pub created: Timestamp,
@@ -187,6 +189,7 @@ impl Service {
 
 fn pod(object: core::Pod, datacenter: &str) -> Pod {
     let (listing, mistakes) = listing(&object, datacenter);
+    let gateway = gateway(&object);
     let ports = pods::containers(&object).flat_map(|it| it.ports.iter().flatten());
     let named_ports = ports.filter_map(|it| Some((it.name.clone()?, it.container_port))).collect();
     let reference = ObjectReference { resource_version: None, ..object.object_ref(&()) };
@@ -214,8 +217,15 @@ fn pod(object: core::Pod, datacenter: &str) -> Pod {
         reference,
         named_ports,
         listing,
+        gateway,
         mistakes,
     }
+}
+
+fn gateway(object: &core::Pod) -> Option<(ServiceKind, String)> {
+    let [kind, name] =
+        [GATEWAY_KIND, GATEWAY_NAME].map(|key| object.annotations().get(&prefixed(key)));
+    Some((kind?.parse().ok().filter(|it: &ServiceKind| it.is_gateway())?, name?.clone()))
 }
 
 /// As the pod was admitted, if its annotations have since been spoilt.

@@ -4,14 +4,20 @@ use std::cmp::Reverse;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use tribune_model::{self as model, CLUSTER_ADDRESS, Meta, Node, ServiceAddress};
+use tribune_model::{
+    self as model, CLUSTER_ADDRESS, Meta, Node, Proxy, ServiceAddress, ServiceKind,
+};
 
 use super::catalog::{CLUSTER, Entry, SYNTHETIC, virtual_node};
 use super::objects::{Objects, Pod, Service};
 use crate::PREFIX;
+use crate::directory::Member;
 use crate::mirror::Key;
 use crate::notices::Notice;
-use crate::pods::MANAGED_BY;
+use crate::pods::{MANAGED_BY, STATUS_PORT};
+
+/// Where sidecars reach a terminating gateway.
+const TERMINATING_PORT: u16 = 8443;
 
 /// `kubectl apply` may make a pod a moment before its Service.
 const SETTLING: SignedDuration = SignedDuration::from_secs(3);
@@ -29,6 +35,7 @@ pub struct Context<'a> {
 #[derive(Default)]
 pub struct Plan {
     pub entries: Vec<Entry>,
+    pub members: Vec<Member>,
     pub notices: Vec<Notice>,
     /// When it will differ, even if nothing else changes.
     pub until: Option<Timestamp>,
@@ -65,7 +72,9 @@ pub fn plan(key: &Key, pod: &Pod, context: &Context) -> Plan {
         );
     }
     let services = context.objects.services_of(key, pod);
-    if pod.listing.is_multi_port() {
+    if let Some((kind, name)) = &pod.gateway {
+        planner.register_gateway(*kind, name);
+    } else if pod.listing.is_multi_port() {
         for (position, name) in pod.listing.names.iter().enumerate() {
             planner.require(&services, name, "connect-service", position);
         }
@@ -167,10 +176,46 @@ impl Planner<'_> {
             ..service.clone()
         };
 
+        self.plan.members.extend(member.map(|(own, found, _)| Member {
+            service: key.beside(own),
+            name: service.name.clone(),
+            ports: ports_to(found, pod, service.port).collect(),
+        }));
         let is_ready = member.map_or(pod.is_ready, |it| it.2);
+        self.add(member.map(|_| service).into_iter().chain([sidecar]), is_ready);
+    }
+
+    fn register_gateway(&mut self, kind: ServiceKind, name: &str) {
+        let Some(ip) = &self.pod.ip else { return };
+        let mut config = self.pod.listing.proxy(0, name).proxy.unwrap_or_default().config;
+        // On every address, so that `kubectl port-forward` reaches it too.
+        let any = if ip.contains(':') { "::" } else { "0.0.0.0" };
+        config.insert(
+            "envoy_gateway_bind_addresses".into(),
+            serde_json::json!({"all": {"address": any}}),
+        );
+        let service = model::Service {
+            kind,
+            id: self.key.name.clone(),
+            name: name.into(),
+            address: ip.clone(),
+            port: if kind == ServiceKind::TerminatingGateway {
+                TERMINATING_PORT
+            } else {
+                STATUS_PORT
+            },
+            meta: Some(self.meta(None)),
+            proxy: Some(Box::new(Proxy { config, ..Proxy::default() })),
+            ..model::Service::default()
+        };
+        self.add([service], self.pod.is_ready);
+    }
+
+    fn add(&mut self, services: impl IntoIterator<Item = model::Service>, is_ready: bool) {
+        let (key, pod) = (self.key, self.pod);
         let trouble = pod.deleted.map(|_| "terminating").or((!is_ready).then_some("not ready"));
         let trouble = trouble.map(|it| format!("Pod \"{key}\" is {it}"));
-        for service in member.map(|_| service).into_iter().chain([sidecar]) {
+        for service in services {
             let check_id = format!("{}/{}", key.namespace, service.id);
             self.plan.entries.push(Entry {
                 node: self.node(),
@@ -222,15 +267,16 @@ impl Planner<'_> {
 
 /// With the Service's port that leads to the pod's `port`, or 0.
 fn cluster_address(service: &Service, pod: &Pod, port: u16) -> Option<ServiceAddress> {
-    let leads_there = |target: &IntOrString| match target {
+    let own = ports_to(service, pod, port).next().and_then(|it| it.try_into().ok());
+    Some(ServiceAddress { address: service.cluster_ip.clone()?, port: own.unwrap_or(0) })
+}
+
+fn ports_to(service: &Service, pod: &Pod, port: u16) -> impl Iterator<Item = i32> {
+    let leads_there = move |target: &IntOrString| match target {
         IntOrString::Int(number) => *number == i32::from(port),
         IntOrString::String(name) => pod.named_ports.get(name) == Some(&port.into()),
     };
-    let own = service.ports.iter().find(|(_, target)| leads_there(target));
-    Some(ServiceAddress {
-        address: service.cluster_ip.clone()?,
-        port: own.and_then(|it| it.0.try_into().ok()).unwrap_or(0),
-    })
+    service.ports.iter().filter(move |(_, target)| leads_there(target)).map(|(own, _)| *own)
 }
 
 fn names(services: &[Membership]) -> String {

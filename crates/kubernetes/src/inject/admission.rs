@@ -39,15 +39,24 @@ impl Admission {
             }
             "/validate" => {
                 let request = request::<DynamicObject>(body)?;
-                let admitted = AdmissionResponse::from(&request);
-                match resources::admit(&self.client, &request).await {
-                    Ok(()) => admitted,
+                let mut admitted = AdmissionResponse::from(&request);
+                match resources::admit(&self.client, &request, &self.settings.datacenter).await {
+                    Ok(warnings) => {
+                        admitted.warnings = Some(warnings);
+                        admitted
+                    }
                     Err(error) => admitted.deny(format!("{error:#}")),
                 }
             }
             _ => anyhow::bail!("only /mutate and /validate are served"),
         };
         Ok(serde_json::to_string(&response.into_review())?)
+    }
+
+    /// As PEM.
+    pub fn servers_ca(&self) -> Result<Option<String>> {
+        let ca_file = self.servers.tls.as_ref().and_then(|tls| tls.ca_file.as_deref());
+        Ok(tribune_tls::files::roots(ca_file, None)?.map(|roots| roots.to_pem()))
     }
 
     async fn mutate(
@@ -69,8 +78,7 @@ impl Admission {
         // Not from a cache, which might lack a namespace that was made a moment ago.
         let namespace = Api::<Namespace>::all(self.client.clone()).get_metadata(namespace).await;
         let namespace = namespace.context("cannot read its namespace's labels")?;
-        let ca_file = self.servers.tls.as_ref().and_then(|tls| tls.ca_file.as_deref());
-        let servers_ca = tribune_tls::files::roots(ca_file, None)?.map(|roots| roots.to_pem());
+        let servers_ca = self.servers_ca()?;
         let context = Context {
             settings: &self.settings,
             namespace_labels: namespace.labels(),

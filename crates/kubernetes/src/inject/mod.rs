@@ -21,10 +21,11 @@ use tribune_client::{Client, Since};
 use tribune_model::EntryKind;
 
 use self::admission::Admission;
+pub(crate) use self::mutate::standalone_proxy;
 pub use self::settings::Settings;
 use crate::lease::Election;
 use crate::resources::{self, Owner};
-use crate::{ServerSettings, Servers, endpoints, persist};
+use crate::{ServerSettings, Servers, endpoints, gateways, persist};
 
 /// After it is told to stop, the API server may send it reviews for a moment yet.
 const LINGERING: Duration = Duration::from_secs(3);
@@ -68,17 +69,31 @@ pub async fn run(
     let controlling = async {
         let work = async || {
             let cluster = &cluster_id(&client).await;
+            let servers_ca = persist("read the servers' CA", async || admission.servers_ca()).await;
+            let (owner, directory) =
+                (Owner { datacenter: &settings.datacenter, cluster }, watch::Sender::default());
+            let gateways = gateways::Options {
+                kubernetes: &client,
+                settings: &settings,
+                owner,
+                servers_ca: servers_ca.as_deref(),
+                directory: directory.subscribe(),
+            };
+            let roles = &settings.terminating_roles;
+            let granting =
+                async |servers: &Client| resources::grant(servers, &client, &settings).await;
             tokio::join!(
-                endpoints::run(&client, &servers, &settings, cluster),
-                resources::run(
-                    &client,
-                    &servers,
-                    Owner { datacenter: &settings.datacenter, cluster }
-                )
+                endpoints::run(&client, &servers, &settings, cluster, &directory),
+                resources::run(&client, &servers, owner),
+                gateways::run(gateways, &servers),
+                OptionFuture::from(
+                    (!roles.is_empty())
+                        .then(|| servers.keep("give terminating gateways their rights", granting))
+                ),
             );
         };
         let leading = async {
-            resources::define(&client).await;
+            tokio::join!(resources::define(&client), gateways::define(&client, &settings));
             has_identity.wait_for(Option::is_some).await.ok();
             is_ready.send_replace(true);
             election.lead(work).await;

@@ -31,9 +31,22 @@ pub struct Settings {
     /// Set if ACLs are on.
     pub auth_method: Option<String>,
     pub uses_cni: bool,
+    /// The release's.
+    pub namespace: String,
+    /// Whether to define the Gateway API's kinds where they are missing.
+    pub defines_gateway_api: bool,
+    /// For a GatewayClass that names no GatewayClassConfig.
+    pub(crate) gateway_class: crate::gateways::ClassConfig,
+    /// The role of each of the chart's terminating gateways, by its name.
+    pub terminating_roles: BTreeMap<String, String>,
 }
 
 impl Settings {
+    /// As [`Self::objection_to`]. The chart's own are always welcome.
+    pub fn objection_to_gateways(&self, namespace: &str) -> Option<String> {
+        self.objection_to(namespace).filter(|_| namespace != self.namespace)
+    }
+
     /// Why no pod of this namespace is put into the mesh.
     pub fn objection_to(&self, namespace: &str) -> Option<String> {
         let reason = if matches!(namespace, "kube-system" | "kube-public") {

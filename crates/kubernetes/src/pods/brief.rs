@@ -1,4 +1,4 @@
-//! What the webhook tells the containers that it adds. They run its own image, so its own version.
+//! What a pod's proxy is told by whoever made its container. They run one image, so one version.
 
 use std::time::Duration;
 
@@ -19,6 +19,7 @@ pub const ADMIN_PORT: u16 = 19000;
 pub const STATUS_PORT: u16 = 21000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Brief {
     /// Set if the pod has several.
     pub service: Option<String>,

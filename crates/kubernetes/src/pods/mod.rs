@@ -14,9 +14,12 @@ pub use self::brief::*;
 pub(crate) use self::listing::Listing;
 use crate::PREFIX;
 
-/// The label of every pod that has been given sidecars, and its value.
+/// The label of every pod that has been given sidecars or is a gateway, and its value.
 pub(crate) const MANAGED_BY: (&str, &str) =
     ("connect-inject-managed-by", "consul-k8s-endpoints-controller");
+/// The annotations of a pod that is a gateway, and has no application.
+pub(crate) const GATEWAY_KIND: &str = "gateway-kind";
+pub(crate) const GATEWAY_NAME: &str = "gateway-consul-service-name";
 pub(crate) const INJECT_STATUS: &str = "connect-inject-status";
 pub(crate) const TRANSPARENT_STATUS: &str = "transparent-proxy-status";
 pub(crate) const REDIRECTION: &str = "redirect-traffic-config";

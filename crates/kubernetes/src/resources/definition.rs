@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::kinds::{GROUP, Kind, VERSION};
 
 /// Or Kubernetes would drop a misspelt field before the webhook could refuse it.
-const KEEP_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
+pub const KEEP_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
 
 pub fn of(kind: &Kind) -> Value {
     let generator =
@@ -81,6 +81,8 @@ mod tests {
             ("ServiceDefaults", "upstreamConfig/defaults/limits/maxConnections", "integer"),
             ("ServiceIntentions", "destination/name", "string"),
             ("ServiceIntentions", "sources", "array"),
+            ("ServiceResolver", "loadBalancer/ringHashConfig/minimumRingSize", "integer"),
+            ("IngressGateway", "tls/sds/clusterName", "string"),
         ] {
             let definition = of(KINDS.iter().find(|it| it.name == kind).unwrap());
             let path = format!(

@@ -6,8 +6,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::Value;
 use tribune_model::{
-    ConfigEntry, DefaultTenant, EntryKind, GLOBAL, MESH, MeshDefaults, Opaque, ProxyDefaults,
-    ServiceDefaults, ServiceIntentions,
+    ConfigEntry, DefaultTenant, EntryKind, GLOBAL, IngressGateway, MESH, MeshDefaults, Opaque,
+    ProxyDefaults, ServiceDefaults, ServiceIntentions, ServiceResolver, ServiceRouter,
+    ServiceSplitter, TerminatingGateway,
 };
 
 pub const GROUP: &str = "consul.hashicorp.com";
@@ -21,7 +22,32 @@ pub struct Kind {
     pub spec: fn(SchemaGenerator) -> Schema,
 }
 
-pub const KINDS: [Kind; 4] = [
+pub const KINDS: [Kind; 9] = [
+    Kind::of::<ServiceRouter>("ServiceRouter", "servicerouters", EntryKind::ServiceRouter, None),
+    Kind::of::<ServiceSplitter>(
+        "ServiceSplitter",
+        "servicesplitters",
+        EntryKind::ServiceSplitter,
+        None,
+    ),
+    Kind::of::<ServiceResolver>(
+        "ServiceResolver",
+        "serviceresolvers",
+        EntryKind::ServiceResolver,
+        None,
+    ),
+    Kind::of::<IngressGateway>(
+        "IngressGateway",
+        "ingressgateways",
+        EntryKind::IngressGateway,
+        None,
+    ),
+    Kind::of::<TerminatingGateway>(
+        "TerminatingGateway",
+        "terminatinggateways",
+        EntryKind::TerminatingGateway,
+        None,
+    ),
     Kind::of::<MeshDefaults>("Mesh", "meshes", EntryKind::Mesh, Some(MESH)),
     Kind::of::<ProxyDefaults>(
         "ProxyDefaults",

@@ -50,6 +50,16 @@ pub enum Step {
     Report(Verdict),
 }
 
+impl Owner<'_> {
+    pub fn meta(self) -> Meta {
+        Meta::from([
+            ("external-source".into(), "kubernetes".into()),
+            (SOURCE.into(), self.datacenter.into()),
+            (CLUSTER.into(), self.cluster.into()),
+        ])
+    }
+}
+
 impl Resource {
     pub fn failure(&self, reason: &str, message: String) -> Verdict {
         Verdict { reason: reason.into(), message, is_owner: self.is_owner }
@@ -94,11 +104,7 @@ fn sync(
     is_ours: bool,
     owner: Owner,
 ) -> Step {
-    let meta = Meta::from([
-        ("external-source".into(), "kubernetes".into()),
-        (SOURCE.into(), owner.datacenter.into()),
-        (CLUSTER.into(), owner.cluster.into()),
-    ]);
+    let meta = owner.meta();
     let write =
         |index| Step::Write(Box::new(ConfigEntry { meta: meta.clone(), ..entry.clone() }), index);
     let report = |reason: &str, message: &str, is_owner| {

@@ -3,9 +3,12 @@
 use anyhow::{Context, Result};
 use serde_json::json;
 use tribune_client::Client;
-use tribune_model::{AclPolicy, AclToken, AuthMethod, BindType, BindingRule, MethodConfig, Secret};
+use tribune_model::{
+    AclPolicy, AclRole, AclToken, AuthMethod, BindType, BindingRule, MethodConfig, Secret,
+    ServiceIdentity,
+};
 
-use super::{Entry, Login, Secrets, Token};
+use super::{Entry, Gateway, Login, Secrets, Token};
 use crate::servers::{Servers, is_known};
 use crate::{Credential, ServerSettings};
 
@@ -27,7 +30,7 @@ pub async fn keep<'a>(
     }
     let client = anonymous.with_token(Some(management.into()));
     for (token, secret) in tokens {
-        keep_policy(&client, token)
+        keep_policy(&client, &token.policy, &token.rules)
             .await
             .with_context(|| format!("cannot write the policy {}", token.policy))?;
         keep_token(&client, token, secret).await?;
@@ -59,27 +62,46 @@ pub async fn keep_login(client: &Client, secrets: &Secrets, login: &Login) -> Re
     {
         client.acl_update(&AuthMethod { config: method.config, ..found }).await?;
     }
-    let rule = BindingRule {
-        description: RULE.into(),
+    let rule = |description: String, selector: &str, bind_type, bind_name: &str| BindingRule {
+        description,
         auth_method: name.clone(),
-        selector: login.selector.clone(),
-        bind_type: Some(BindType::Service),
-        bind_name: "${serviceaccount.name}".into(),
+        selector: selector.into(),
+        bind_type: Some(bind_type),
+        bind_name: bind_name.into(),
         ..BindingRule::default()
     };
-    let written = match client
-        .acl_list::<BindingRule>(Some(name))
-        .await?
-        .into_iter()
-        .find(|it| it.description == RULE)
-    {
+    // These come first, or a gateway could log in as no more than its account.
+    for Gateway { name, role, selector } in &login.gateways {
+        if client.acl_named::<AclRole>(role).await?.is_none() {
+            let service_identities =
+                vec![ServiceIdentity { service_name: name.clone(), datacenters: Vec::new() }];
+            client
+                .acl_create(&AclRole {
+                    name: role.clone(),
+                    service_identities,
+                    ..AclRole::default()
+                })
+                .await?;
+        }
+        keep_rule(client, rule(format!("{RULE} for {role}"), selector, BindType::Role, role))
+            .await?;
+    }
+    keep_rule(
+        client,
+        rule(RULE.into(), &login.selector, BindType::Service, "${serviceaccount.name}"),
+    )
+    .await
+    .context("cannot write the binding rule: check connectInject.aclBindingRuleSelector")
+}
+
+async fn keep_rule(client: &Client, rule: BindingRule) -> Result<()> {
+    let all = client.acl_list::<BindingRule>(Some(&rule.auth_method)).await?;
+    match all.into_iter().find(|it| it.description == rule.description) {
         Some(found) if found.selector == rule.selector => return Ok(()),
-        Some(found) => client.acl_update(&BindingRule { id: found.id, ..rule }).await,
-        None => client.acl_create(&rule).await,
+        Some(found) => client.acl_update(&BindingRule { id: found.id, ..rule }).await?,
+        None => client.acl_create(&rule).await?,
     };
-    written
-        .map(drop)
-        .context("cannot write the binding rule: check connectInject.aclBindingRuleSelector")
+    Ok(())
 }
 
 async fn keep_token(client: &Client, token: &Token, secret: &str) -> Result<()> {
@@ -100,15 +122,15 @@ async fn keep_token(client: &Client, token: &Token, secret: &str) -> Result<()> 
     Ok(())
 }
 
-async fn keep_policy(client: &Client, Token { policy, rules, .. }: &Token) -> Result<()> {
-    match client.acl_named::<AclPolicy>(policy).await? {
-        Some(found) if found.rules == *rules => return Ok(()),
-        Some(found) => client.acl_update(&AclPolicy { rules: rules.clone(), ..found }).await?,
+pub async fn keep_policy(client: &Client, name: &str, rules: &str) -> Result<()> {
+    match client.acl_named::<AclPolicy>(name).await? {
+        Some(found) if found.rules == rules => return Ok(()),
+        Some(found) => client.acl_update(&AclPolicy { rules: rules.into(), ..found }).await?,
         None => {
             client
                 .acl_create(&AclPolicy {
-                    name: policy.clone(),
-                    rules: rules.clone(),
+                    name: name.into(),
+                    rules: rules.into(),
                     ..AclPolicy::default()
                 })
                 .await?

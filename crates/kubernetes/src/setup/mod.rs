@@ -15,6 +15,7 @@ use serde::Deserialize;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
+pub(crate) use self::access::keep_policy;
 pub(crate) use self::certificates::{is_due, renewal_notes};
 pub(crate) use self::secrets::Secrets;
 use crate::{ServerSettings, persist};
@@ -44,6 +45,15 @@ struct Login {
     host: String,
     /// It holds the token with which they review others, and the API's CA.
     secret: String,
+    selector: String,
+    gateways: Vec<Gateway>,
+}
+
+/// One of the chart's. Its account is not named after it, so a role gives it its identity.
+#[derive(Debug, Deserialize)]
+struct Gateway {
+    name: String,
+    role: String,
     selector: String,
 }
 

@@ -15,7 +15,20 @@ use crate::{tools, workspace};
 const SNAPSHOTS: [&[&str]; 3] = [&[], &["exposed", "secure"], &["external"]];
 
 /// Arguments, and what their refusal has to say.
-const MISTAKES: [(&str, &str); 23] = [
+const MISTAKES: [(&str, &str); 27] = [
+    (
+        "--values=e2e/chart/mesh.yaml --set=ingressGateways.gateways[0].name=server",
+        "the chart's own parts",
+    ),
+    (
+        "--set=connectInject.apiGateway.managedGatewayClass.deployment.defaultInstances=3",
+        "change those too",
+    ),
+    ("--set=ingressGateways.enabled=true,connectInject.enabled=false", "would never be registered"),
+    (
+        "--values=e2e/chart/mesh.yaml --set=terminatingGateways.gateways[0].name=ingress-gateway",
+        "two gateways are named",
+    ),
     ("--set=server.annotations=text", "is not a map in YAML"),
     ("--set=server.ports.serflan.port=null", "missing property 'port'"),
     ("--set=client.securityContext.runAsUser=0", "which its runAsNonRoot forbids"),

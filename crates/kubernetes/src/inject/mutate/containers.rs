@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{
     Capabilities, Container, ContainerPort, EmptyDirVolumeSource, EnvVar, EnvVarSource,
-    HTTPGetAction, ObjectFieldSelector, PodSpec, Probe, ProjectedVolumeSource,
-    ResourceRequirements, SeccompProfile, SecretVolumeSource, SecurityContext,
-    ServiceAccountTokenProjection, Volume, VolumeMount, VolumeProjection,
+    HTTPGetAction, Lifecycle, LifecycleHandler, ObjectFieldSelector, PodSpec, Probe,
+    ProjectedVolumeSource, ResourceRequirements, SeccompProfile, SecretVolumeSource,
+    SecurityContext, ServiceAccountTokenProjection, Volume, VolumeMount, VolumeProjection,
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::de::DeserializeOwned;
 
-use super::Context;
+use super::{Context, Settings};
 use crate::pods::{
-    Annotations, BRIEF_VARIABLE, Brief, INIT_CONTAINER, Listing, READY_PATH, SHARED_DIRECTORY,
-    STATUS_PORT, list, number,
+    Annotations, BRIEF_VARIABLE, Brief, DEPARTURE_PATH, INIT_CONTAINER, Listing, READY_PATH,
+    SHARED_DIRECTORY, STATUS_PORT, list, number,
 };
 
 pub const SIDECAR_USER: i64 = 5995;
@@ -87,16 +87,14 @@ impl Additions {
                 .get_or_insert_default()
                 .push(mount(SHARED_VOLUME, SHARED_DIRECTORY));
         }
-        let memory = Some(EmptyDirVolumeSource { medium: Some("Memory".into()), size_limit: None });
-        let mut volumes =
-            vec![Volume { name: SHARED_VOLUME.into(), empty_dir: memory, ..Volume::default() }];
+        let mut volumes = vec![shared_volume()];
         let (mut inits, mut sidecars) = (Vec::new(), Vec::new());
         for position in 0..listing.names.len().max(1) {
             let mut brief = Brief { position: position as u16, ..brief.clone() };
             brief.service =
                 listing.names.get(position).filter(|_| listing.is_multi_port()).cloned();
             let login = context.settings.auth_method.as_ref().map(|_| token_volume(spec, &brief));
-            let base = base(&brief, login.as_ref(), context);
+            let base = base(&brief, login.as_ref(), context.settings, context.servers_ca);
             inits.push(init(base.clone(), &brief, context));
             sidecars.push(self.sidecar(base, &brief, listing));
             volumes.extend(login);
@@ -112,9 +110,7 @@ impl Additions {
     }
 
     fn sidecar(&self, mut base: Container, brief: &Brief, listing: &Listing) -> Container {
-        let port = IntOrString::Int((STATUS_PORT + brief.position).into());
-        let http_get =
-            Some(HTTPGetAction { path: Some(READY_PATH.into()), port, ..Default::default() });
+        let http_get = status_page(brief, READY_PATH);
         let probe = |period, failures| Probe {
             http_get: http_get.clone(),
             period_seconds: Some(period),
@@ -145,6 +141,41 @@ impl Additions {
     }
 }
 
+/// The only container of a gateway's pod, and its volumes.
+pub fn standalone_proxy(
+    brief: &Brief,
+    settings: &Settings,
+    servers_ca: Option<&str>,
+) -> (Container, Vec<Volume>) {
+    let login = settings.auth_method.as_ref().map(|_| token_volume(&PodSpec::default(), brief));
+    let departure =
+        LifecycleHandler { http_get: status_page(brief, DEPARTURE_PATH), ..Default::default() };
+    let container = Container {
+        name: "gateway".into(),
+        command: Some(["tribune", "k8s", "dataplane"].map(String::from).into()),
+        security_context: Some(unprivileged(SIDECAR_USER)),
+        readiness_probe: Some(Probe {
+            http_get: status_page(brief, READY_PATH),
+            period_seconds: Some(2),
+            timeout_seconds: Some(5),
+            ..Probe::default()
+        }),
+        lifecycle: Some(Lifecycle { pre_stop: Some(departure), ..Lifecycle::default() }),
+        ..base(brief, login.as_ref(), settings, servers_ca)
+    };
+    (container, [shared_volume()].into_iter().chain(login).collect())
+}
+
+fn status_page(brief: &Brief, path: &str) -> Option<HTTPGetAction> {
+    let port = IntOrString::Int((STATUS_PORT + brief.position).into());
+    Some(HTTPGetAction { path: Some(path.into()), port, ..Default::default() })
+}
+
+fn shared_volume() -> Volume {
+    let memory = Some(EmptyDirVolumeSource { medium: Some("Memory".into()), size_limit: None });
+    Volume { name: SHARED_VOLUME.into(), empty_dir: memory, ..Volume::default() }
+}
+
 /// Before the first of the pod's own init containers whose traffic will be redirected.
 fn place_among(own: &[Container], brief: &Brief) -> usize {
     let is_redirected = |it: &Container| {
@@ -171,7 +202,12 @@ fn init(base: Container, brief: &Brief, context: &Context) -> Container {
 }
 
 /// What the init container and the sidecar share.
-fn base(brief: &Brief, login: Option<&Volume>, context: &Context) -> Container {
+fn base(
+    brief: &Brief,
+    login: Option<&Volume>,
+    settings: &Settings,
+    servers_ca: Option<&str>,
+) -> Container {
     // Or Kubernetes would put variables in for `$(NAME)`.
     let literal = |text: &str| text.replace('$', "$$");
     let fields = [
@@ -190,10 +226,10 @@ fn base(brief: &Brief, login: Option<&Volume>, context: &Context) -> Container {
             value_from: Some(EnvVarSource { field_ref, ..Default::default() }),
         }
     });
-    let (settings, brief) = (context.settings, serde_json::json!(brief).to_string());
+    let brief = serde_json::json!(brief).to_string();
     let values = [
         (BRIEF_VARIABLE, Some(brief.as_str())),
-        ("CONSUL_CACERT_PEM", context.servers_ca),
+        ("CONSUL_CACERT_PEM", servers_ca),
         ("CONSUL_LOGIN_AUTH_METHOD", settings.auth_method.as_deref()),
         ("CONSUL_LOGIN_BEARER_TOKEN_FILE", login.map(|_| "/consul/login/token")),
         ("XTABLES_LOCKFILE", Some("/consul/connect-inject/xtables.lock")),

@@ -17,6 +17,7 @@ use tribune_gostyle::flags::parse_bool;
 use tribune_model::{ConfigEntry, VERSION};
 
 use self::containers::Additions;
+pub use self::containers::standalone_proxy;
 use super::Settings;
 use crate::pods::{
     self, Annotations, Brief, INIT_CONTAINER, INJECT_STATUS, Lifecycle, Listing, MANAGED_BY,

@@ -25,6 +25,7 @@ pub(super) fn run(binary: &Path, names: &[String]) -> Result<Tally> {
     let [iptables, ip6tables] = ["iptables", "ip6tables"].map(|it| tools::debian(it, "iptables"));
     let extensions = format!("/usr/lib/{}-linux-gnu/xtables", std::env::consts::ARCH);
     tools::debian("curl", "curl")?;
+    let gateway_api = tools::go_module("sigs.k8s.io/gateway-api@v1.5.1")?;
     // Symbols are most of a debug build, and an image is copied several times.
     let stripped = tempfile::tempdir()?;
     let tribune = stripped.path().join("tribune");
@@ -55,7 +56,7 @@ pub(super) fn run(binary: &Path, names: &[String]) -> Result<Tally> {
         for (name, play) in cases.iter().filter(|(name, _)| is_wanted(name)) {
             tally.test(name, || play(kube));
         }
-        mesh::run(kube, is_wanted, &mut tally);
+        mesh::run(kube, &gateway_api, is_wanted, &mut tally);
         Ok(tally)
     })?
 }

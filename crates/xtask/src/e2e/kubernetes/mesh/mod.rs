@@ -2,6 +2,8 @@
 //! with each kind of sidecar.
 
 mod admission;
+mod gateway_api;
+mod gateways;
 mod lifecycle;
 mod pods;
 mod report;
@@ -10,6 +12,7 @@ mod shop;
 mod traffic;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 
 use self::shop::Shop;
 use crate::e2e::Tally;
@@ -17,7 +20,7 @@ use crate::kube::Kube;
 
 type Case = (&'static str, fn(&Shop));
 
-pub const CASES: [Case; 14] = [
+pub const CASES: [Case; 17] = [
     ("mesh-intentions", traffic::intentions_decide_who_gets_in),
     ("mesh-outside", traffic::what_is_outside_the_mesh),
     ("mesh-direct", traffic::pods_can_be_dialed_directly),
@@ -25,21 +28,24 @@ pub const CASES: [Case; 14] = [
     ("mesh-resources", resources::play),
     ("mesh-admission", admission::play),
     ("mesh-report", report::play),
+    ("mesh-gateway-api", gateway_api::play),
+    ("mesh-gateways", gateways::play),
     ("mesh-job", lifecycle::a_job_completes),
     ("mesh-rollout", lifecycle::a_rolling_update_fails_no_request),
     ("mesh-probes", pods::probes_and_metrics_reach_the_application),
     ("mesh-ports", pods::one_pod_serves_two_services),
     ("mesh-orphans", lifecycle::what_was_orphaned_is_swept),
     ("mesh-failover", lifecycle::sidecars_outlast_their_servers_and_tokens),
+    ("mesh-bundle", gateway_api::the_injector_starts_without_a_kind_that_it_may_not_define),
     ("mesh-cni", pods::the_cni_plugin_redirects_an_unprivileged_pod),
 ];
 
-pub fn run(kube: &Kube, is_wanted: impl Fn(&str) -> bool, tally: &mut Tally) {
+pub fn run(kube: &Kube, gateway_api: &Path, is_wanted: impl Fn(&str) -> bool, tally: &mut Tally) {
     let wanted = Vec::from_iter(CASES.iter().filter(|(name, _)| is_wanted(name)));
     if wanted.is_empty() {
         return;
     }
-    let Ok(shop) = catch_unwind(AssertUnwindSafe(|| Shop::open(kube))) else {
+    let Ok(shop) = catch_unwind(AssertUnwindSafe(|| Shop::open(kube, gateway_api))) else {
         return tally.record("mesh", false);
     };
     for (name, play) in wanted {

@@ -6,9 +6,15 @@ use super::shop::{App, Shop};
 
 const REGISTERED: [&str; 2] = ["echo-1", "echo-1-sidecar-proxy"];
 
-pub fn play(shop: &Shop) {
+/// As reported: nothing says which Service is the pod's.
+pub fn echo() -> (App, [Value; 2]) {
     let app = App::new("echo-1", "envoy").with("connect-service-port", "8080");
-    let mut services = [app.service("echo-1", 8080), app.service("echo-2", 8081)];
+    let services = [app.service("echo-1", 8080), app.service("echo-2", 8081)];
+    (app, services)
+}
+
+pub fn play(shop: &Shop) {
+    let (app, mut services) = echo();
     shop.apply(&[app.account(), services[1].clone(), services[0].clone(), app.deployment()]);
     shop.intend("echo-1", "allow");
     let fixes = [
@@ -35,7 +41,6 @@ pub fn play(shop: &Shop) {
     shop.apply(&[services[1].clone(), app.deployment()]);
     shop.kubectl("rollout status deployment/echo-1 --timeout=2m");
     only_the_first_is_registered(shop, &services);
-    shop.kubectl("delete deployment/echo-1 --wait=false");
 }
 
 fn only_the_first_is_registered(shop: &Shop, services: &[Value; 2]) {

@@ -1,5 +1,7 @@
 //! A namespace of applications, beside a release.
 
+use std::path::Path;
+
 use tribune_testkit::{Output, Process, Value, eventually, eventually_eq, json};
 
 use super::super::release::Release;
@@ -9,6 +11,8 @@ pub const KINDS: [&str; 2] = ["envoy", "builtin"];
 
 pub struct Shop<'a> {
     pub release: Release<'a>,
+    /// The source of the Gateway API.
+    pub gateway_api: &'a Path,
 }
 
 /// A pod that answers with its name on port 8080, and stops as soon as it is told to.
@@ -73,8 +77,9 @@ pub fn resource(kind: &str, name: &str, spec: Value) -> Value {
 impl<'a> Shop<'a> {
     /// `web-envoy` and `web-builtin` have no Service, and have `api-envoy` and `api-builtin` as
     /// upstreams at ports 9000 and 9001. `stranger` is outside the mesh.
-    pub fn open(kube: &'a Kube) -> Self {
+    pub fn open(kube: &'a Kube, gateway_api: &'a Path) -> Self {
         let shop = Self {
+            gateway_api,
             release: Release::install(kube, "mesh", "restricted", &["three", "secure", "mesh"]),
         };
         kube.run("kubectl create namespace shop");
@@ -165,6 +170,15 @@ impl<'a> Shop<'a> {
         }
     }
 
+    /// The answer's text and status, at the machine beside the cluster. `arguments` are curl's.
+    pub fn fetch_from_outside(&self, arguments: &str) -> String {
+        let line = format!(
+            "curl --silent --noproxy * --max-time 3 --write-out %{{http_code}} {arguments}"
+        );
+        let answer = Output::of(&mut self.release.kube.on_vm(&line)).stdout;
+        Vec::from_iter(answer.split_whitespace()).join(" ")
+    }
+
     pub fn pod_ip(&self, name: &str) -> String {
         self.kubectl(&format!(
             "get pods --selector=name={name} --output=jsonpath={{.items[0].status.podIP}}"
@@ -203,7 +217,7 @@ impl Drop for Shop<'_> {
             self.show();
         }
         // Before the injector, which removes finalizers.
-        let line = "kubectl --namespace=shop delete deployments,jobs,pods,serviceintentions,servicedefaults,meshes --all --now --timeout=30s";
+        let line = "kubectl --namespace=shop delete deployments,jobs,pods,ingressgateways,terminatinggateways,servicerouters,servicesplitters,serviceresolvers,serviceintentions,servicedefaults,meshes --all --now --timeout=30s";
         self.release.kube.on_node(line).output().ok();
     }
 }
