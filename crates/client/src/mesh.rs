@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tribune_model::{
     CaRoots, ConfigEntry, Destination, EntryKind, Index, Instance, Intention, Leaf, MeshDefaults,
-    Opaque, Service,
+    Opaque, Service, ServiceName,
 };
 
 use crate::intentions::matching;
@@ -166,6 +166,22 @@ impl Client {
         since: &Since,
     ) -> Result<Indexed<Vec<Instance>>, Error> {
         self.after(format!("health/connect/{service}"), since).indexed().await
+    }
+
+    /// Does nothing unless the entry is at `index`, which is 0 for one that does not exist.
+    pub async fn set_entry_at(&self, entry: &ConfigEntry, index: Index) -> Result<(), Error> {
+        let document = json!(entry.document()).to_string();
+        self.put("config").param("cas", index).body(document).send().await
+    }
+
+    /// As [`Self::set_entry_at`].
+    pub async fn delete_entry_at(
+        &self,
+        kind: EntryKind,
+        name: &ServiceName,
+        index: Index,
+    ) -> Result<(), Error> {
+        self.delete(format!("config/{kind}/{name}")).param("cas", index).send().await
     }
 
     pub async fn follow_chain(

@@ -3,13 +3,12 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use sha2::{Digest, Sha256};
-use tribune_model::{ServiceName, Subject};
+use tribune_model::{MAX_SERVICE_NAME_BYTES, ServiceName, Subject};
 use tribune_routing::Place;
 
 /// How the names start that every ingress gateway may have in its certificate.
 pub const INGRESS_WILDCARD: &str = "*.ingress.";
 
-const MAX_NAME_BYTES: usize = 256;
 /// All but RFC 3986's unreserved characters, so that a name is always one segment.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -71,7 +70,7 @@ impl Realm {
 
 /// Whether a certificate can be for this name.
 pub fn is_certifiable(name: &str) -> bool {
-    !name.is_empty() && !name.contains('*') && name.len() <= MAX_NAME_BYTES
+    !name.is_empty() && !name.contains('*') && name.len() <= MAX_SERVICE_NAME_BYTES
 }
 
 fn escaped(name: &str) -> String {

@@ -151,6 +151,10 @@ macro_rules! word_enum {
 }
 pub(crate) use word_enum;
 
+pub(crate) fn or_if_unset<T: Clone + Default + PartialEq>(own: &T, default: &T) -> T {
+    if is_default(own) { default } else { own }.clone()
+}
+
 /// Declares parts of config entries: every field is optional, and written only if it is set.
 macro_rules! records {
     ($($(#[$meta:meta])* pub struct $name:ident {

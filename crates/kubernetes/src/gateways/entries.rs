@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use futures_util::future::{select_all, try_join_all};
-use serde_json::json;
 use tribune_client::{Client, Error, Since};
 use tribune_model::{ConfigEntry, EntryKind, Meta, ServiceName};
 
@@ -56,14 +55,7 @@ impl<'a> Entries<'a> {
             found => found.map_or(0, |it| it.modify_index),
         };
         let entry = ConfigEntry { meta: self.meta.clone(), ..wanted.clone() };
-        match self
-            .client
-            .put("config")
-            .param("cas", index)
-            .body(json!(entry.document()).to_string())
-            .send()
-            .await
-        {
+        match self.client.set_entry_at(&entry, index).await {
             Err(error @ Error::Status { .. }) if !error.is_leaderless() => {
                 Ok(Err(error.to_string()))
             }
@@ -86,11 +78,7 @@ impl<'a> Entries<'a> {
             .iter()
             .filter(|(key, entry)| self.is_own(entry) && !self.kept.contains(*key));
         for ((kind, name), entry) in others {
-            self.client
-                .delete(format!("config/{kind}/{name}"))
-                .param("cas", entry.modify_index)
-                .send()
-                .await?;
+            self.client.delete_entry_at(*kind, name, entry.modify_index).await?;
         }
         Ok(())
     }

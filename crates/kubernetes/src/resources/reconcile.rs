@@ -106,20 +106,9 @@ impl Reconciler<'_> {
             Step::Report(verdict) => {
                 return Ok(self.patch(key, resource, status(resource, &verdict)).await);
             }
-            Step::Write(entry, index) => {
-                client
-                    .put("config")
-                    .param("cas", index)
-                    .body(json!(entry.document()).to_string())
-                    .send()
-                    .await
-            }
+            Step::Write(entry, index) => client.set_entry_at(&entry, index).await,
             Step::Delete(index) => {
-                client
-                    .delete(format!("config/{}/{}", self.kind.entry, resource.name))
-                    .param("cas", index)
-                    .send()
-                    .await
+                client.delete_entry_at(self.kind.entry, &resource.name, index).await
             }
         };
         match written {

@@ -37,7 +37,7 @@ use crate::Error;
 const UNBUILT: &str = "this version of tribune does not have";
 
 /// No certificate has a longer one.
-const MAX_NAME_BYTES: usize = 256;
+pub const MAX_SERVICE_NAME_BYTES: usize = 256;
 
 /// Says which item of a list a fault is in.
 fn at(list: &str, position: usize) -> impl Fn(String) -> String {
@@ -48,7 +48,9 @@ fn at(list: &str, position: usize) -> impl Fn(String) -> String {
 fn check_name(name: &str) -> Result<(), String> {
     match name {
         "" => Err("a name is required, or * for all services".into()),
-        _ if name.len() > MAX_NAME_BYTES => Err(format!("a name may have {MAX_NAME_BYTES} bytes")),
+        _ if name.len() > MAX_SERVICE_NAME_BYTES => {
+            Err(format!("a name may have {MAX_SERVICE_NAME_BYTES} bytes"))
+        }
         _ if name.contains('/') => {
             Err(format!("{name:?} would match no service: leave out the namespace and its /"))
         }

@@ -2,6 +2,7 @@
 //! listener's routes with it, those of other services too.
 
 use regex_syntax::ast::{self, Ast, Flag, FlagsItemKind, RepetitionKind, RepetitionRange};
+use regex_syntax::hir::translate::Translator;
 
 const MAX_REGEX_BYTES: usize = 1024;
 /// RE2's limit.
@@ -41,8 +42,8 @@ pub(super) fn check_regex(regex: &str) -> Result<(), String> {
     if regex.len() > MAX_REGEX_BYTES {
         return Err(format!("a regular expression may have {MAX_REGEX_BYTES} bytes"));
     }
-    regex_syntax::parse(regex).map_err(|error| error.to_string())?;
     let tree = ast::parse::Parser::new().parse(regex).map_err(|error| error.to_string())?;
+    Translator::new().translate(regex, &tree).map_err(|error| error.to_string())?;
     ast::visit(&tree, OnlyRe2).map_err(|what| format!("{regex:.80?} has {what}, which RE2 lacks"))
 }
 

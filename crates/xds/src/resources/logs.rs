@@ -55,6 +55,9 @@ pub struct Logs {
 
 impl Logs {
     pub fn of(wanted: &AccessLogs) -> Result<Self, String> {
+        if !wanted.enabled {
+            return Ok(Self { log: None, covers_listeners: false });
+        }
         let default =
             || DEFAULT_FIELDS.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
         let formats = match wanted.text_format.trim_end_matches('\n') {
@@ -67,7 +70,7 @@ impl Logs {
                 all.value.extend(next.value);
                 all
             });
-        let log = config.filter(|_| wanted.enabled).map(|config| AccessLog {
+        let log = config.map(|config| AccessLog {
             name: "access_log".into(),
             config_type: Some(ConfigType::TypedConfig(config)),
             filter: None,

@@ -1,7 +1,7 @@
 //! How a proxy chooses among a service's instances.
 
 use crate::Nanoseconds;
-use crate::encoding::{is_default, records, word_enum};
+use crate::encoding::{is_default, or_if_unset, records, word_enum};
 use crate::mesh::at;
 use crate::mesh::http::check_header_name;
 
@@ -69,11 +69,12 @@ impl LoadBalancer {
 
     pub(super) fn validate(&self) -> Result<(), String> {
         let (ring, least) = (&self.ring_hash_config, &self.least_request_config);
-        let or = |size, default| if size == 0 { default } else { size };
-        let smallest = or(ring.minimum_ring_size, RING_SIZES.0);
+        let smallest = or_if_unset(&ring.minimum_ring_size, &RING_SIZES.0);
         if !is_default(ring) && self.policy != BalancingPolicy::RingHash {
             Err("RingHashConfig needs the Policy ring_hash".into())
-        } else if !(smallest..=RING_SIZES.1).contains(&or(ring.maximum_ring_size, RING_SIZES.1)) {
+        } else if !(smallest..=RING_SIZES.1)
+            .contains(&or_if_unset(&ring.maximum_ring_size, &RING_SIZES.1))
+        {
             Err(format!("MaximumRingSize must be from MinimumRingSize to {}", RING_SIZES.1))
         } else if !is_default(least) && self.policy != BalancingPolicy::LeastRequest {
             Err("LeastRequestConfig needs the Policy least_request".into())

@@ -15,7 +15,7 @@ pub use route::*;
 pub use terminating::*;
 pub use tls::*;
 
-use crate::encoding::{is_default, records};
+use crate::encoding::{is_default, or_if_unset, records};
 use crate::{PassiveHealthCheck, Protocol, ServiceKind, WILDCARD};
 
 const MAX_LISTENERS: usize = 256;
@@ -58,13 +58,15 @@ records! {
 impl GatewayLimits {
     /// With what it leaves unset taken from `defaults`.
     pub fn or(self, defaults: Self) -> Self {
-        let or = |own, default| if own == 0 { default } else { own };
         Self {
-            max_connections: or(self.max_connections, defaults.max_connections),
-            max_pending_requests: or(self.max_pending_requests, defaults.max_pending_requests),
-            max_concurrent_requests: or(
-                self.max_concurrent_requests,
-                defaults.max_concurrent_requests,
+            max_connections: or_if_unset(&self.max_connections, &defaults.max_connections),
+            max_pending_requests: or_if_unset(
+                &self.max_pending_requests,
+                &defaults.max_pending_requests,
+            ),
+            max_concurrent_requests: or_if_unset(
+                &self.max_concurrent_requests,
+                &defaults.max_concurrent_requests,
             ),
             passive_health_check: self.passive_health_check.or(defaults.passive_health_check),
         }

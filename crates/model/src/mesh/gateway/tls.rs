@@ -1,6 +1,6 @@
 //! How a gateway speaks TLS to its callers.
 
-use crate::encoding::{is_default, records};
+use crate::encoding::{or_if_unset, records};
 use crate::{MeshTlsVersion, Secret, TlsLimits};
 
 records! {
@@ -45,9 +45,9 @@ impl GatewayTls {
         Self {
             enabled: self.enabled,
             sds: self.sds.or(&defaults.sds),
-            min_version: or(&self.min_version, &defaults.min_version),
-            max_version: or(&self.max_version, &defaults.max_version),
-            cipher_suites: or(&self.cipher_suites, &defaults.cipher_suites),
+            min_version: or_if_unset(&self.min_version, &defaults.min_version),
+            max_version: or_if_unset(&self.max_version, &defaults.max_version),
+            cipher_suites: or_if_unset(&self.cipher_suites, &defaults.cipher_suites),
         }
     }
 
@@ -60,8 +60,8 @@ impl GatewayTls {
 impl ExternalSecret {
     pub fn or(&self, defaults: &Self) -> Self {
         Self {
-            cluster_name: or(&self.cluster_name, &defaults.cluster_name),
-            cert_resource: or(&self.cert_resource, &defaults.cert_resource),
+            cluster_name: or_if_unset(&self.cluster_name, &defaults.cluster_name),
+            cert_resource: or_if_unset(&self.cert_resource, &defaults.cert_resource),
         }
     }
 
@@ -80,8 +80,4 @@ impl CertificatePair {
             false => Ok(()),
         }
     }
-}
-
-fn or<T: Clone + Default + PartialEq>(own: &T, default: &T) -> T {
-    if is_default(own) { default } else { own }.clone()
 }
