@@ -14,6 +14,8 @@ pub struct Ledger {
     listed: BTreeMap<Id, Entry>,
     /// The IDs in which the two may differ.
     doubtful: BTreeSet<Id>,
+    /// Those whose write would take a healthy instance away.
+    withdrawals: BTreeSet<Id>,
     refused: BTreeMap<Id, String>,
     /// Those that may have lost their last entry.
     nodes: BTreeSet<String>,
@@ -60,21 +62,28 @@ impl Ledger {
         self.doubtful.extend(self.refused.keys().cloned());
     }
 
+    /// They may land in any order. So withdrawals come only once all else is written, or a rollout
+    /// would leave a service without an instance for a moment.
     pub fn next_writes(&mut self, limit: usize) -> Vec<(Id, Option<Entry>)> {
-        let mut writes = Vec::new();
-        while writes.len() < limit
+        let is_healthy = |entry: Option<&Entry>| entry.is_some_and(|it| it.trouble.is_none());
+        let mut due = Vec::new();
+        while due.len() < limit
             && let Some(id) = self.doubtful.pop_first()
         {
-            let wanted = self
-                .winner(&id)
-                .and_then(|pod| self.wanted.get(pod)?.iter().find(|it| it.id() == id));
-            if wanted == self.listed.get(&id) {
-                self.refused.remove(&id);
-            } else {
-                writes.push((id, wanted.cloned()));
+            let (wanted, listed) = (self.wanted_at(&id), self.listed.get(&id));
+            let (differs, withdraws) =
+                (wanted != listed, is_healthy(listed) && !is_healthy(wanted));
+            self.withdrawals.remove(&id);
+            match (differs, withdraws) {
+                (false, _) => drop(self.refused.remove(&id)),
+                (true, false) => due.push(id),
+                (true, true) => drop(self.withdrawals.insert(id)),
             }
         }
-        writes
+        if due.is_empty() {
+            due.extend(std::iter::from_fn(|| self.withdrawals.pop_first()).take(limit));
+        }
+        due.into_iter().map(|id| (id.clone(), self.wanted_at(&id).cloned())).collect()
     }
 
     /// Returns the pod that it concerns.
@@ -109,6 +118,10 @@ impl Ledger {
                 .is_none_or(|(id, _)| id.0 != *node)
         };
         std::mem::take(&mut self.nodes).into_iter().filter(is_empty).collect()
+    }
+
+    fn wanted_at(&self, id: &Id) -> Option<&Entry> {
+        self.wanted.get(self.winner(id)?)?.iter().find(|it| it.id() == *id)
     }
 
     fn winner(&self, id: &Id) -> Option<&Key> {

@@ -181,7 +181,8 @@ impl Planner<'_> {
             name: service.name.clone(),
             ports: ports_to(found, pod, service.port).collect(),
         }));
-        let is_ready = member.map_or(pod.is_ready, |it| it.2);
+        // A rollout deletes the old pod as soon as the new one is ready, before any slice says so.
+        let is_ready = pod.is_ready || member.is_some_and(|it| it.2);
         self.add(member.map(|_| service).into_iter().chain([sidecar]), is_ready);
     }
 

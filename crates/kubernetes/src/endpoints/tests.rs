@@ -156,6 +156,23 @@ fn only_a_pod_that_is_being_deleted_is_held_and_not_for_ever() {
 }
 
 #[test]
+fn a_rollout_offers_the_new_pod_before_it_withdraws_the_old() {
+    let (mut old, mut new) = (pod("old", &[]), pod("young", &[]));
+    let mut cluster = Cluster::of(old.clone(), &["web"]);
+    cluster.objects.apply(Update::Pod(apply(new.clone())), "dc1");
+    cluster.list(&[("old", "old", true), ("young", "young", false)]);
+    cluster.step(0);
+    // The slice has yet to follow either change.
+    new["status"]["conditions"] = json!([{"type": "Ready", "status": "True"}]);
+    old["metadata"]["deletionTimestamp"] = at(30).to_string().into();
+    cluster.objects.apply(Update::Pod(apply(new)), "dc1");
+    cluster.objects.apply(Update::Pod(apply(old)), "dc1");
+    assert_eq!(cluster.step(1), "young-web:8080 young-web+:20000");
+    assert_eq!(cluster.step(1), "old-web:8080! old-web+:20000!");
+    assert_eq!(cluster.step(1), "");
+}
+
+#[test]
 fn spoiling_an_annotation_leaves_the_pod_as_it_was_admitted() {
     let original = pod("p", &[("connect-service-port", "81")]).to_string();
     let spoilt = pod("p", &[("connect-service-port", "8l"), ("original-pod", &original)]);
