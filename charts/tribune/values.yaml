@@ -181,7 +181,7 @@ dns:
   annotations: null
   additionalSpec: null
 
-# The Service <name>-ui, which leads to the servers' HTTP API.
+# The servers' web UI, and the Service <name>-ui, which leads to it and to their HTTP API.
 ui:
   enabled: "-"
   service:

@@ -32,6 +32,7 @@ bootstrap_expect: {{ $own.bootstrapExpect | default $own.replicas }}
 # A server that is being replaced keeps its vote.
 autopilot: {min_quorum: {{ $own.replicas }}}
 connect: {enabled: {{ $own.connect }}}
+ui_config: {enabled: {{ $it.ui }}}
 advertise_addr: {{ ternary "${HOST_IP}" "${POD_IP}" $own.exposeGossipAndRPCPorts }}
 retry_join: {{ toJson $servers }}
 {{- else }}

@@ -7,7 +7,7 @@
 {{- $secrets := dict "apiGroups" (list "") "resources" (list "secrets") -}}
 {{- $definitions := list -}}
 {{- range list "meshes" "proxydefaults" "servicedefaults" "serviceintentions" "servicerouters" "servicesplitters" "serviceresolvers"
-  "ingressgateways" "terminatinggateways" "gatewayclassconfigs" "gatewaypolicies" "meshservices" "routeretryfilters" "routetimeoutfilters" -}}
+  "ingressgateways" "terminatinggateways" "jwtproviders" "gatewayclassconfigs" "gatewaypolicies" "meshservices" "routeretryfilters" "routetimeoutfilters" -}}
   {{- $definitions = append $definitions (print . ".consul.hashicorp.com") -}}
 {{- end -}}
 {{- $standard := list "gatewayclasses" "gateways" "httproutes" "tcproutes" "referencegrants" -}}

@@ -22,6 +22,7 @@ mod server;
 mod services;
 mod tls;
 mod tls_policy;
+mod ui;
 mod watches;
 
 use std::time::Duration;

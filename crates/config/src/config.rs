@@ -162,6 +162,15 @@ pub struct HttpConfig {
     pub translate_wan_addrs: bool,
     pub disable_unprintable_char_filter: bool,
     pub disable_kv_key_validation: bool,
+    pub ui: Option<UiConfig>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UiConfig {
+    /// It starts and ends with a slash.
+    pub path: String,
+    /// Served in place of the built-in files.
+    pub directory: Option<PathBuf>,
 }
 
 /// Sizes are in bytes.

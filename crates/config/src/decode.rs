@@ -172,8 +172,7 @@ impl Decoder<'_> {
                 );
                 continue;
             }
-            // Advice to use a key that has no effect either would contradict that key's warning.
-            if matches!(key.fate, Fate::Renamed(_)) && !current.starts_with("ui_config.") {
+            if matches!(key.fate, Fate::Renamed(_)) {
                 let also = if enables_acls { " and `acl { enabled = true }`" } else { "" };
                 let fix = format!("write `{}`{also}", suggest::nested(current));
                 self.findings.warn(&at, format!("`{old}` is now called `{current}`"), fix);

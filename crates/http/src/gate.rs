@@ -86,6 +86,15 @@ async fn dispatch(mut x: Exchange, method: &Method, uri: &Uri) -> Handled {
     if let Some(reason) = prohibition(&x.settings, method, &path, x.client) {
         return Err(Error::Forbidden(reason));
     }
+    if !is_read(method) {
+        x.refuse_other_sites()?;
+    } else if let Some(ui) = &x.settings.ui {
+        if let Some(name) = path.strip_prefix(&ui.path) {
+            return Box::pin(ui.page(name, &x)).await;
+        } else if path == "/" || Some(&*path) == ui.path.strip_suffix('/') {
+            return Ok(redirect(&ui.path, &Uri::default()));
+        }
+    }
     let Some((route, operand)) = api.routes.find(&path) else {
         return Err(Error::NotFound(unknown_path(&shown_path(&api, uri, false))));
     };

@@ -6,6 +6,7 @@
 
 mod audit;
 mod body;
+mod browser;
 mod connection;
 mod endpoints;
 mod escaping;
@@ -31,6 +32,7 @@ use tribune_model::MeshSettings;
 use tribune_seam::{Cluster, Control, Diagnostics, Guard, Leaves, Local, Names, Peers, Snapshots};
 
 pub use audit::AuditLog;
+pub use browser::Ui;
 pub use listen::Listener;
 pub use rights::Rule;
 pub use routes::{Endpoint, endpoints};
@@ -77,6 +79,7 @@ pub struct Settings {
     /// Only to report: the guard applies it.
     pub acl_down_policy: &'static str,
     pub audit: Option<AuditLog>,
+    pub ui: Option<Ui>,
 }
 
 /// The API. Clones share their settings and limits, so one can serve each listener.

@@ -200,6 +200,7 @@ impl Default for Routes {
             "/v1/agent/connect/ca/leaf/*" => GET [Handler] ca::leaf;
             "/v1/agent/connect/grpc" => GET [Public] agent::grpc;
 
+            "/v1/internal/ui/services" => GET [Servers] catalog::summaries;
             "/" => GET [Public] agent::front_page;
 
             "/v1/acl/oidc/*" => POST [Public] absent::other;
@@ -208,7 +209,7 @@ impl Default for Routes {
             "/v1/agent/metrics/stream" => GET [Public] absent::other;
             "/v1/operator/*" => GET|PUT|POST|DELETE [Public] absent::other;
             "/v1/internal/*" => GET|PUT|POST [Public] absent::other;
-            "/ui*" => GET [Public] absent::other;
+            "/ui*" => GET [Public] absent::ui;
         })
     }
 }

@@ -46,6 +46,7 @@ impl Serialize for Shown<'_> {
             }
             (Answer::Nodes(nodes), _) => nodes.serialize(out),
             (Answer::ServiceTags(tags), _) => tags.serialize(out),
+            (Answer::Summaries(rows), _) => rows.serialize(out),
             (Answer::Instances(instances), _) => instances.serialize(out),
             (Answer::Checks(checks), _) => checks.serialize(out),
             (Answer::AddressOwner(owner), _) => owner.serialize(out),

@@ -10,7 +10,8 @@ use crate::encoding::is_default;
 use crate::{
     AclQuery, AclRecord, CaConfig, CaRoots, Check, ConfigEntry, Destination, GatewayService,
     Grants, Instance, Intentions, KvEntry, MeshQuery, Meta, Node, NodeCoordinate, NodeName,
-    NodeServices, Placement, PreparedQuery, QueryResult, QuerySource, ServiceName, Session, Status,
+    NodeServices, Placement, PreparedQuery, QueryResult, QuerySource, ServiceName, ServiceSummary,
+    Session, Status,
 };
 
 /// Equal queries share one answer, so a query holds everything that shapes it.
@@ -30,6 +31,8 @@ pub enum Query {
     },
     /// [`Answer::ServiceTags`].
     Services(Selection),
+    /// [`Answer::Summaries`].
+    Summaries,
     /// [`Answer::Placements`].
     Placements {
         service: ServiceName,
@@ -123,6 +126,7 @@ pub enum Answer {
     NodeServices(Option<NodeServices>),
     /// Each service's name, with the tags of all its instances.
     ServiceTags(BTreeMap<String, Vec<String>>),
+    Summaries(Vec<ServiceSummary>),
     Placements(Vec<Placement>),
     Instances(Vec<Instance>),
     Checks(Vec<Arc<Check>>),

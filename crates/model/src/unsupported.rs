@@ -55,7 +55,8 @@ macro_rules! only_empty {
 only_empty! {
     NoExtensions => "Envoy extensions",
     NoExternalSni => "meshes of other makes",
-    NoJwt => "JWT checks in the mesh",
+    NoCertificatePlugin => "certificate provider plugins",
+    NoGatewayJwt => "JWT checks at gateways, which are Consul Enterprise's",
     NoLocality => "routing by locality",
     NoNamedPorts => "several ports behind one sidecar",
     NoRateLimits => "rate limits in the mesh",
@@ -107,7 +108,15 @@ macro_rules! written_as_null {
         }
     )+};
 }
-written_as_null!(Ignored, NoExtensions, NoJwt, NoLocality, NoRouteCertificate, NotRemote);
+written_as_null!(
+    Ignored,
+    NoCertificatePlugin,
+    NoExtensions,
+    NoGatewayJwt,
+    NoLocality,
+    NoRouteCertificate,
+    NotRemote
+);
 
 impl Serialize for DefaultTenant {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -30,7 +30,7 @@ pub fn of(plan: &ProxyPlan, registration: &Service) -> Vec<String> {
     if !plan.inbound.admission.by_request.is_empty() {
         caveats.push(
             "The built-in sidecar sees no requests, so it denies every source whose intention has \
-             Permissions; `connect envoy` applies them"
+             Permissions or asks for a JWT; `connect envoy` applies them"
                 .into(),
         );
     }

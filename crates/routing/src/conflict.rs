@@ -1,6 +1,6 @@
 //! Whether an entry agrees with those that it relies on.
 
-use tribune_model::{ConfigEntry, EntryBody, IngressGateway, ServiceName, WILDCARD};
+use tribune_model::{ConfigEntry, EntryBody, EntryKind, IngressGateway, ServiceName, WILDCARD};
 
 use crate::{Entries, Overrides, compile};
 
@@ -19,10 +19,11 @@ pub fn check(entries: &impl Entries, entry: &ConfigEntry) -> Result<(), String> 
                 .try_for_each(|it| compile(entries, &name, "local", it).map(drop))
         }
         EntryBody::ServiceIntentions(intentions)
-            if intentions.sources.iter().any(|source| !source.permissions.is_empty()) =>
+            if !intentions.jwt.is_empty()
+                || intentions.sources.iter().any(|source| !source.permissions.is_empty()) =>
         {
             match entries.protocol(&name) {
-                protocol if protocol.is_http() => Ok(()),
+                protocol if protocol.is_http() => check_providers(entries, entry),
                 protocol => Err(format!(
                     "service {0:?} has protocol \"{protocol}\", which is incompatible with L7 \
                      intentions permissions, as {entry} has: service-defaults {0:?} must have the \
@@ -33,6 +34,18 @@ pub fn check(entries: &impl Entries, entry: &ConfigEntry) -> Result<(), String> 
         }
         EntryBody::IngressGateway(gateway) => check_listeners(entries, entry, gateway),
         _ => Ok(()),
+    }
+}
+
+fn check_providers(entries: &impl Entries, entry: &ConfigEntry) -> Result<(), String> {
+    let is_missing = |name: &_| entries.get(EntryKind::JwtProvider, name).is_none();
+    match entry.intentions().find_map(|it| it.jwt_providers().find(is_missing)) {
+        Some(name) => Err(format!(
+            "{entry} names a JWT provider that would not exist: write the jwt-provider {:?} first, \
+             and delete it last",
+            name.as_str()
+        )),
+        None => Ok(()),
     }
 }
 

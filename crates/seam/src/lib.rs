@@ -10,6 +10,7 @@ mod names;
 mod peers;
 mod process;
 mod reply;
+mod site;
 mod snapshots;
 
 pub use cluster::*;
@@ -20,4 +21,5 @@ pub use names::*;
 pub use peers::*;
 pub use process::*;
 pub use reply::*;
+pub use site::*;
 pub use snapshots::*;

@@ -28,6 +28,7 @@ fn rendered(answer: &Answer) -> usize {
         Answer::Entries(rows) => sum(rows, |row| ROW + row.key.len() + row.value.0.len() * 4 / 3),
         // These own their text, so it is held once here and once rendered.
         Answer::ServiceTags(tags) => 2 * size(tags) + 64 * tags.len(),
+        Answer::Summaries(rows) => sum(rows, |row| 2 * (ROW + size(row))),
         Answer::Keys(keys) => 2 * size(keys) + 32 * keys.len(),
         Answer::Sessions(rows) => sum(rows, |row| ROW + size(&(&row.name, &row.node_checks))),
         Answer::PreparedQueries(rows) => {
@@ -48,7 +49,8 @@ fn rendered(answer: &Answer) -> usize {
         }
         Answer::GatewayServices(rows) => sum(rows, |row| 2 * (ROW + size(row))),
         Answer::Intentions(found) => {
-            sum(&found.rows, |row| 2 * (ROW + size(&(&row.meta, &row.permissions))))
+            sum(&found.rows, |row| 2 * (ROW + size(&(&row.meta, &row.permissions, &row.jwt))))
+                + size(&found.providers)
         }
         Answer::CaConfig(found) => ROW + size(&found.config),
         Answer::Destinations(rows) => sum(rows, |row| 2 * (ROW + size(&row.instances))),

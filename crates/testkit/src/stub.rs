@@ -99,7 +99,10 @@ fn answer(stream: impl Read + Write, state: &Mutex<State>) -> io::Result<()> {
     }
     let length = (request.to_lowercase().lines())
         .find_map(|line| line.strip_prefix("content-length:")?.trim().parse().ok());
+    let is_chunked = request.to_lowercase().contains("transfer-encoding: chunked");
     stream.by_ref().take(length.unwrap_or(0)).read_to_string(&mut request)?;
+    while is_chunked && !request.ends_with("\r\n0\r\n\r\n") && stream.read_line(&mut request)? > 0 {
+    }
 
     let (status, body) = {
         let mut state = lock(state);

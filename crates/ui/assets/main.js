@@ -3,7 +3,7 @@
 /** @import { Child } from "./lib/dom.js" */
 import { h } from "./lib/dom.js";
 import { Page } from "./lib/page.js";
-import { describeSession, session, sessionEvents } from "./lib/session.js";
+import { describeSession, hasToken, session, sessionEvents } from "./lib/session.js";
 import { connection } from "./lib/watch.js";
 import { confirmed } from "./parts/dialog.js";
 import { empty, heading } from "./parts/layout.js";
@@ -44,7 +44,7 @@ async function navigate() {
 addEventListener("hashchange", navigate);
 addEventListener("beforeunload", (event) => page.hasEdits() && event.preventDefault());
 // Someone who logs in because a save was denied wants to try it again, not to type it again.
-sessionEvents.addEventListener("token", () => page.hasEdits() || show());
+sessionEvents.addEventListener("token", () => (page.hasEdits() && hasToken()) || show());
 connection.addEventListener("down", () => {
   connection.addEventListener("up", describeSession, { once: true });
 });

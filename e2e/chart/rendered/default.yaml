@@ -99,7 +99,10 @@ data:
       "retry_join": [
         "demo-consul-server.default.svc:8301"
       ],
-      "server": true
+      "server": true,
+      "ui_config": {
+        "enabled": true
+      }
     }
   extra.json: |-
     {}
@@ -120,7 +123,7 @@ rules:
   - {"apiGroups":["discovery.k8s.io"],"resources":["endpointslices"],"verbs":["list","watch"]}
   - {"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create"]}
   - {"apiGroups":["consul.hashicorp.com"],"resources":["*"],"verbs":["list","watch","patch"]}
-  - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["meshes.consul.hashicorp.com","proxydefaults.consul.hashicorp.com","servicedefaults.consul.hashicorp.com","serviceintentions.consul.hashicorp.com","servicerouters.consul.hashicorp.com","servicesplitters.consul.hashicorp.com","serviceresolvers.consul.hashicorp.com","ingressgateways.consul.hashicorp.com","terminatinggateways.consul.hashicorp.com","gatewayclassconfigs.consul.hashicorp.com","gatewaypolicies.consul.hashicorp.com","meshservices.consul.hashicorp.com","routeretryfilters.consul.hashicorp.com","routetimeoutfilters.consul.hashicorp.com","gatewayclasses.gateway.networking.k8s.io","gateways.gateway.networking.k8s.io","httproutes.gateway.networking.k8s.io","tcproutes.gateway.networking.k8s.io","referencegrants.gateway.networking.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["list","watch","get","create","patch"]}
+  - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["meshes.consul.hashicorp.com","proxydefaults.consul.hashicorp.com","servicedefaults.consul.hashicorp.com","serviceintentions.consul.hashicorp.com","servicerouters.consul.hashicorp.com","servicesplitters.consul.hashicorp.com","serviceresolvers.consul.hashicorp.com","ingressgateways.consul.hashicorp.com","terminatinggateways.consul.hashicorp.com","jwtproviders.consul.hashicorp.com","gatewayclassconfigs.consul.hashicorp.com","gatewaypolicies.consul.hashicorp.com","meshservices.consul.hashicorp.com","routeretryfilters.consul.hashicorp.com","routetimeoutfilters.consul.hashicorp.com","gatewayclasses.gateway.networking.k8s.io","gateways.gateway.networking.k8s.io","httproutes.gateway.networking.k8s.io","tcproutes.gateway.networking.k8s.io","referencegrants.gateway.networking.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["list","watch","get","create","patch"]}
   - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["demo-consul-connect-injector"],"resources":["mutatingwebhookconfigurations","validatingwebhookconfigurations"],"verbs":["get","update"]}
 ---
 # Source: tribune/templates/inject.yaml
@@ -312,7 +315,7 @@ spec:
         hasDNS: "true"
       annotations:
         consul.hashicorp.com/auto-join-port: "8301"
-        consul.hashicorp.com/config-checksum: c5ba5add1f16a2a21767cd937743c5d7546849c40521124e2ef85d5c2f1f2441
+        consul.hashicorp.com/config-checksum: d832945762ad42cfeac94b9c88e8d946a828cf24ee9ffcef4053d2b02809990a
         consul.hashicorp.com/connect-inject: "false"
     spec:
       # Or a Service named consul-dns would put CONSUL_DNS_PORT into the environment.

@@ -258,6 +258,9 @@ data:
           "verify_incoming": true,
           "verify_server_hostname": true
         }
+      },
+      "ui_config": {
+        "enabled": true
       }
     }
   extra.json: |-
@@ -279,7 +282,7 @@ rules:
   - {"apiGroups":["discovery.k8s.io"],"resources":["endpointslices"],"verbs":["list","watch"]}
   - {"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create"]}
   - {"apiGroups":["consul.hashicorp.com"],"resources":["*"],"verbs":["list","watch","patch"]}
-  - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["meshes.consul.hashicorp.com","proxydefaults.consul.hashicorp.com","servicedefaults.consul.hashicorp.com","serviceintentions.consul.hashicorp.com","servicerouters.consul.hashicorp.com","servicesplitters.consul.hashicorp.com","serviceresolvers.consul.hashicorp.com","ingressgateways.consul.hashicorp.com","terminatinggateways.consul.hashicorp.com","gatewayclassconfigs.consul.hashicorp.com","gatewaypolicies.consul.hashicorp.com","meshservices.consul.hashicorp.com","routeretryfilters.consul.hashicorp.com","routetimeoutfilters.consul.hashicorp.com","gatewayclasses.gateway.networking.k8s.io","gateways.gateway.networking.k8s.io","httproutes.gateway.networking.k8s.io","tcproutes.gateway.networking.k8s.io","referencegrants.gateway.networking.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["list","watch","get","create","patch"]}
+  - {"apiGroups":["apiextensions.k8s.io"],"resourceNames":["meshes.consul.hashicorp.com","proxydefaults.consul.hashicorp.com","servicedefaults.consul.hashicorp.com","serviceintentions.consul.hashicorp.com","servicerouters.consul.hashicorp.com","servicesplitters.consul.hashicorp.com","serviceresolvers.consul.hashicorp.com","ingressgateways.consul.hashicorp.com","terminatinggateways.consul.hashicorp.com","jwtproviders.consul.hashicorp.com","gatewayclassconfigs.consul.hashicorp.com","gatewaypolicies.consul.hashicorp.com","meshservices.consul.hashicorp.com","routeretryfilters.consul.hashicorp.com","routetimeoutfilters.consul.hashicorp.com","gatewayclasses.gateway.networking.k8s.io","gateways.gateway.networking.k8s.io","httproutes.gateway.networking.k8s.io","tcproutes.gateway.networking.k8s.io","referencegrants.gateway.networking.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["list","watch","get","create","patch"]}
   - {"apiGroups":["admissionregistration.k8s.io"],"resourceNames":["consul-connect-injector"],"resources":["mutatingwebhookconfigurations","validatingwebhookconfigurations"],"verbs":["get","update"]}
 ---
 # Source: tribune/templates/setup.yaml
@@ -792,7 +795,7 @@ spec:
         hasDNS: "true"
       annotations:
         consul.hashicorp.com/auto-join-port: "9301"
-        consul.hashicorp.com/config-checksum: 42dcfc0f4bb12065f154612f44e2592f0327b2dbce294d6e78b808a14a016fc2
+        consul.hashicorp.com/config-checksum: f41bee194e5afc356ee78d87d6a1655b7d6adad79c1dae836ea40c953b4fc8ce
         consul.hashicorp.com/connect-inject: "false"
     spec:
       # Or a Service named consul-dns would put CONSUL_DNS_PORT into the environment.

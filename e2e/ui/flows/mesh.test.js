@@ -4,7 +4,11 @@ import assert from "node:assert/strict";
 import { eventually, suite } from "../support/browser.js";
 
 const { agent, flow } = suite();
-const arrows = (tab) => tab.page.locator(".graph .edge > title").allTextContents();
+const arrows = (tab) =>
+  tab.page
+    .locator(".graph .edge > title")
+    .allTextContents()
+    .then((all) => all.sort());
 const sources = async (name) => (await agent.get(`config/service-intentions/${name}`))?.Sources;
 
 flow("the drawing follows upstreams and intentions, cycles included", async (tab) => {

@@ -46,6 +46,7 @@ async function fromOtherSites(tab, play) {
       const page = await tab.page.context().newPage();
       await page.goto(`http://${host}:${server.address().port}/`);
       await play(page);
+      await page.close();
     }
   } finally {
     server.close().closeAllConnections();

@@ -24,30 +24,39 @@ export function launch() {
   return chromium.launch({ executablePath, args: FLAGS });
 }
 
-/** Gives a file one agent and one browser. Each `flow` gets a fresh profile. */
+/** Gives a file one agent and one browser tab, which is wiped after each `flow`. */
 export function suite(options) {
   const agent = new Agent(options);
-  let browser;
+  let browser, page;
   before(async () => {
     browser = await launch();
-    await agent.start();
+    const context = await browser.newContext({ viewport: { width: 1280, height: 800 } });
+    context.setDefaultTimeout(PATIENCE_MS);
+    [page] = await Promise.all([context.newPage(), agent.start()]);
   });
   after(() => Promise.all([browser?.close(), agent.stop()]));
 
   function flow(name, play) {
     test(name, async () => {
-      const context = await browser.newContext({ viewport: { width: 1280, height: 800 } });
-      context.setDefaultTimeout(PATIENCE_MS);
       try {
-        const tab = new Tab(await context.newPage(), agent);
+        const tab = new Tab(page, agent);
         await play(tab);
         assert.deepEqual(tab.faults, []);
       } finally {
-        await context.close();
+        await wipe(page);
       }
     });
   }
   return { agent, flow };
+}
+
+async function wipe(page) {
+  for (const event of ["pageerror", "console", "request"]) page.removeAllListeners(event);
+  if (page.url() === "about:blank") return;
+  await page.evaluate(() => [sessionStorage, localStorage].forEach((storage) => storage.clear()));
+  await page.goto("about:blank");
+  await page.unrouteAll();
+  await page.emulateMedia({ colorScheme: "light" });
 }
 
 class Tab {

@@ -13,6 +13,7 @@ impl Builder<'_> {
         let settings = self.settings;
         HttpConfig {
             audit_log: self.audit_log(),
+            ui: self.ui(),
             block_endpoints: self.block_endpoints(),
             response_headers: self.response_headers(),
             allow_write_from: self.networks("http_config.allow_write_http_from"),

@@ -11,7 +11,7 @@ pub const NO_FEDERATION: Fate = NoEffect("this build has no federation or peerin
 pub const FIXED_XDS: Fate =
     NoEffect("xDS streams are neither throttled nor moved, and their keepalive is fixed");
 pub const NO_AUTO_TLS: Fate = NoEffect("this build has no `auto_config`");
-pub const NO_UI: Fate = NoEffect("this build has no web UI");
+pub const NO_UI_METRICS: Fate = NoEffect("the web UI shows no metrics or dashboards");
 pub const ENTERPRISE: Fate = NoEffect("only Consul Enterprise has that feature");
 pub const OWN_STORAGE: Fate =
     NoEffect("tribune has its own Raft log, which snapshots by `raft_snapshot_threshold`");

@@ -27,14 +27,7 @@ fn validate(name: &str, extra: &str, verdict: bool, findings: Expect) {
 
 #[test]
 fn an_address_template_as_a_pipeline() {
-    validate(
-        "01-server-sockaddr-pipeline.hcl",
-        "",
-        ACCEPTED,
-        expect![[r#"
-            Warning 01.hcl:16: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
-        "#]],
-    );
+    validate("01-server-sockaddr-pipeline.hcl", "", ACCEPTED, expect![""]);
 }
 
 #[test]
@@ -45,8 +38,8 @@ fn several_client_addresses_and_a_renamed_token() {
         ACCEPTED,
         expect![[r#"
             Warning 03.hcl:8: `acl.tokens.master` is now called `acl.tokens.initial_management`; write `acl { tokens { initial_management = … } }`
+            Warning 03.hcl:37: `ui` is now called `ui_config.enabled`; write `ui_config { enabled = … }`
             Warning 03.hcl:27: `protocol` has no effect: tribune agents speak their own protocol; remove it to silence this
-            Warning 03.hcl:37: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
             Warning 03.hcl:8: `acl.tokens.initial_management` has no effect: this agent is not a server; remove it to silence this
         "#]],
     );
@@ -80,7 +73,7 @@ fn legacy_acl_keys_turn_acls_on() {
             Warning 07.hcl:11: `acl_down_policy` is now called `acl.down_policy`; write `acl { down_policy = … }`
             Warning 07.hcl:10: `acl_master_token` is now called `acl.tokens.initial_management`; write `acl { tokens { initial_management = … } }`
             Warning 07.hcl:8: `non_voting_server` is now called `read_replica`; write `read_replica = …`
-            Warning 07.hcl:7: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
+            Warning 07.hcl:7: `ui` is now called `ui_config.enabled`; write `ui_config { enabled = … }`
             Warning 07.hcl:19: `autopilot.redundancy_zone_tag` has no effect: only Consul Enterprise has that feature; remove it to silence this
         "#]],
     );
@@ -93,7 +86,7 @@ fn a_value_on_the_next_line_and_a_block_in_a_list() {
         "",
         ACCEPTED,
         expect![[r#"
-            Warning 08.hcl:9: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
+            Warning 08.hcl:9: `ui` is now called `ui_config.enabled`; write `ui_config { enabled = … }`
         "#]],
     );
 }
@@ -164,9 +157,10 @@ fn a_key_that_was_removed() {
         "",
         REFUSED,
         expect![[r#"
-        Warning 24.json:10: `start_join` is now called `retry_join`; write `retry_join = …`
-        Error 24.json:14: `recursor` was removed from Consul; use `recursors`, which takes a list
-    "#]],
+            Warning 24.json:10: `start_join` is now called `retry_join`; write `retry_join = …`
+            Warning 24.json:8: `ui_dir` is now called `ui_config.dir`; write `ui_config { dir = … }`
+            Error 24.json:14: `recursor` was removed from Consul; use `recursors`, which takes a list
+        "#]],
     );
 }
 
@@ -177,7 +171,6 @@ fn tls_per_protocol() {
         "",
         ACCEPTED,
         expect![[r#"
-            Warning 26.json:5: `ui_config.enabled` has no effect: this build has no web UI; remove it to silence this
             Warning 26.json:25: `verify_incoming` applies to gRPC too, and Envoy has no certificate to show there; to serve Envoy over TLS, set `tls { grpc { verify_incoming = false } }`
             CannotStart 26.json:20: cannot read /etc/pki/mesh/root.pem on this machine: entity not found; put it there, or correct `ca_file`
             CannotStart 26.json:21: cannot read /etc/pki/mesh/voter-a.pem on this machine: entity not found; put it there, or correct `cert_file`

@@ -158,3 +158,7 @@ async fn adopt_caller(x: &mut Exchange, datacenter: String, tokens: [String; 2])
     caller.datacenter = caller.datacenter.take().or(Some(datacenter).filter(|dc| !dc.is_empty()));
     x.adopt_token(tokens.into_iter().find(|token| !token.is_empty())).await;
 }
+
+pub async fn summaries(x: Exchange) -> Handled {
+    x.answer(Query::Summaries).await
+}

@@ -83,6 +83,7 @@ mod tests {
             ("ServiceIntentions", "sources", "array"),
             ("ServiceResolver", "loadBalancer/ringHashConfig/minimumRingSize", "integer"),
             ("IngressGateway", "tls/sds/clusterName", "string"),
+            ("JWTProvider", "jsonWebKeySet/remote/jwksCluster/tlsCertificates/trustedCA", "object"),
         ] {
             let definition = of(KINDS.iter().find(|it| it.name == kind).unwrap());
             let path = format!(

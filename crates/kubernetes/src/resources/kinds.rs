@@ -6,8 +6,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::Value;
 use tribune_model::{
-    ConfigEntry, DefaultTenant, EntryKind, GLOBAL, IngressGateway, MESH, MeshDefaults, Opaque,
-    ProxyDefaults, ServiceDefaults, ServiceIntentions, ServiceResolver, ServiceRouter,
+    ConfigEntry, DefaultTenant, EntryKind, GLOBAL, IngressGateway, JwtProvider, MESH, MeshDefaults,
+    Opaque, ProxyDefaults, ServiceDefaults, ServiceIntentions, ServiceResolver, ServiceRouter,
     ServiceSplitter, TerminatingGateway,
 };
 
@@ -22,7 +22,8 @@ pub struct Kind {
     pub spec: fn(SchemaGenerator) -> Schema,
 }
 
-pub const KINDS: [Kind; 9] = [
+pub const KINDS: [Kind; 10] = [
+    Kind::of::<JwtProvider>("JWTProvider", "jwtproviders", EntryKind::JwtProvider, None),
     Kind::of::<ServiceRouter>("ServiceRouter", "servicerouters", EntryKind::ServiceRouter, None),
     Kind::of::<ServiceSplitter>(
         "ServiceSplitter",

@@ -1,17 +1,29 @@
 //! Who may call a service: its intentions, with their precedence worked out.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use tribune_model::{Action, HttpPermission, Intentions, ServiceName, WILDCARD};
+use tribune_model::{
+    Action, HttpPermission, Intention, Intentions, JwtProvider, JwtRequirement, ServiceName,
+    WILDCARD,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Admission {
     /// Those that may send anything.
     pub always: Sources,
     /// Those whose requests are judged one by one. A proxy that cannot do so denies them.
-    pub by_request: Vec<(Sources, Vec<HttpPermission>)>,
+    pub by_request: Vec<Judged>,
     /// Whether a request of theirs that no permission matches is allowed.
     pub allows_unmatched: bool,
+    pub jwt_providers: BTreeMap<ServiceName, JwtProvider>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Judged {
+    pub sources: Sources,
+    /// Asked of every request, besides what its permission asks.
+    pub jwt: JwtRequirement,
+    pub permissions: Vec<HttpPermission>,
 }
 
 /// Some of the realm's services.
@@ -29,12 +41,10 @@ impl Admission {
         let mut allows_others = intentions.allows_others;
         for intention in &intentions.rows {
             let (allows, source) =
-                (intention.action == Action::Allow, ServiceName::new(&intention.source_name));
+                (intention.allows_outright(), ServiceName::new(&intention.source_name));
             let mut judge = |sources| {
-                by_request.extend(
-                    (!intention.permissions.is_empty())
-                        .then(|| (sources, intention.permissions.clone())),
-                );
+                by_request
+                    .extend(intention.judges_requests().then(|| Judged::by(intention, sources)));
             };
             if intention.source_name == WILDCARD {
                 allows_others = allows;
@@ -47,7 +57,8 @@ impl Admission {
         }
         let always =
             if allows_others { Sources::AllBut(&named - &allowed) } else { Sources::Only(allowed) };
-        Self { always, by_request, allows_unmatched: intentions.allows_others }
+        let jwt_providers = intentions.providers.clone();
+        Self { always, by_request, allows_unmatched: intentions.allows_others, jwt_providers }
     }
 
     /// For a proxy that sees no requests.
@@ -59,6 +70,16 @@ impl Admission {
     }
 
     pub fn judges_paths(&self) -> bool {
-        self.by_request.iter().flat_map(|(_, all)| all).any(|it| it.http.has_path())
+        self.by_request.iter().flat_map(|it| &it.permissions).any(|it| it.http.has_path())
+    }
+}
+
+impl Judged {
+    fn by(intention: &Intention, sources: Sources) -> Self {
+        let permissions = match intention.action {
+            Action::Allow => vec![HttpPermission { action: Action::Allow, ..Default::default() }],
+            _ => intention.permissions.clone(),
+        };
+        Self { sources, jwt: intention.jwt.clone(), permissions }
     }
 }

@@ -10,9 +10,9 @@ use crate::encoding::word_enum;
 use crate::meta::validate_meta_size;
 use crate::{
     ApiGateway, CertificatePair, DefaultTenant, Error, HttpRoute, Ignored, Index, IngressGateway,
-    MeshDefaults, Meta, Opaque, ProxyDefaults, Result, ServiceDefaults, ServiceIntentions,
-    ServiceName, ServiceResolver, ServiceRouter, ServiceSplitter, TcpRoute, TerminatingGateway,
-    WILDCARD,
+    JwtProvider, MeshDefaults, Meta, Opaque, ProxyDefaults, Result, ServiceDefaults,
+    ServiceIntentions, ServiceName, ServiceResolver, ServiceRouter, ServiceSplitter, TcpRoute,
+    TerminatingGateway, WILDCARD,
 };
 
 /// The name of the only `proxy-defaults` entry.
@@ -24,13 +24,8 @@ pub const MESH: &str = "mesh";
 pub const WARNING_HEADER: &str = "x-tribune-warning";
 
 /// Consul's other kinds, of which there is never an entry.
-pub const UNBUILT_ENTRY_KINDS: [&str; 5] = [
-    "bound-api-gateway",
-    "jwt-provider",
-    "exported-services",
-    "sameness-group",
-    "control-plane-request-limit",
-];
+pub const UNBUILT_ENTRY_KINDS: [&str; 4] =
+    ["bound-api-gateway", "exported-services", "sameness-group", "control-plane-request-limit"];
 
 macro_rules! kinds {
     ($($kind:ident($body:ty) = $word:literal,)+) => {
@@ -88,6 +83,7 @@ kinds! {
     TcpRoute(TcpRoute) = "tcp-route",
     InlineCertificate(CertificatePair) = "inline-certificate",
     FileSystemCertificate(CertificatePair) = "file-system-certificate",
+    JwtProvider(Box<JwtProvider>) = "jwt-provider",
 }
 
 /// As stored. [`Self::from_document`] and [`Self::document`] are its form in the API.
@@ -229,6 +225,7 @@ impl ConfigEntry {
             EntryBody::TerminatingGateway(gateway) => {
                 gateway.services.iter().filter_map(|service| service.warning()).collect()
             }
+            EntryBody::JwtProvider(provider) => provider.warnings(),
             _ => Vec::new(),
         };
         found.dedup();
@@ -293,6 +290,7 @@ impl EntryBody {
             Self::ApiGateway(body) => body.normalize(),
             Self::HttpRoute(body) => body.normalize(),
             Self::TcpRoute(body) => body.normalize(),
+            Self::JwtProvider(body) => body.normalize(),
             Self::InlineCertificate(body) | Self::FileSystemCertificate(body) => body.validate(),
         }
     }

@@ -2,7 +2,7 @@
 //! `service-intentions` entries, and each API shows them in its own shape.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::{at, check_name};
 use crate::encoding::{is_default, records, word_enum};
 use crate::{
-    ConfigEntry, DefaultTenant, EntryBody, Ignored, Index, Meta, NoJwt, NotRemote, RequestMatch,
-    ServiceName, Timestamp,
+    ConfigEntry, DefaultTenant, EntryBody, Ignored, Index, JwtProvider, JwtRequirement, Meta,
+    NotRemote, RequestMatch, ServiceName, Timestamp,
 };
 
 /// Any service.
@@ -39,7 +39,7 @@ records! {
         #[serde(rename = "HTTP")]
         pub http: RequestMatch,
         #[serde(rename = "JWT")]
-        pub jwt: NoJwt,
+        pub jwt: JwtRequirement,
     }
 }
 
@@ -48,8 +48,9 @@ records! {
 pub struct ServiceIntentions {
     /// In order of precedence.
     pub sources: Vec<IntentionSource>,
-    #[serde(rename = "JWT", skip_serializing)]
-    pub jwt: NoJwt,
+    /// Asked of every request from these sources.
+    #[serde(rename = "JWT", skip_serializing_if = "is_default")]
+    pub jwt: JwtRequirement,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -122,8 +123,9 @@ pub struct Intention {
     pub source_peer: NotRemote,
     #[serde(skip_serializing)]
     pub source_sameness_group: NotRemote,
-    #[serde(rename = "JWT", skip_serializing)]
-    pub jwt: NoJwt,
+    /// That of its entry.
+    #[serde(rename = "JWT", skip_serializing_if = "is_default")]
+    pub jwt: JwtRequirement,
     #[serde(skip_serializing)]
     pub hash: Ignored,
     #[serde(skip_serializing)]
@@ -138,6 +140,8 @@ pub struct Intentions {
     pub rows: Vec<Intention>,
     /// Whether a connection that none of them names is allowed.
     pub allows_others: bool,
+    /// Those that the rows name, if they are for a proxy to enforce.
+    pub providers: BTreeMap<ServiceName, JwtProvider>,
 }
 
 impl Intentions {
@@ -145,7 +149,7 @@ impl Intentions {
         rows.sort_by_cached_key(|it| {
             (Reverse(it.precedence), it.source_name.clone(), it.destination_name.clone())
         });
-        Self { rows, allows_others }
+        Self { rows, allows_others, providers: BTreeMap::new() }
     }
 
     /// Of those for one destination, the one that decides for `source`.
@@ -153,9 +157,9 @@ impl Intentions {
         self.rows.iter().find(|intention| covers(&intention.source_name, source))
     }
 
-    /// Without a request to judge, layer 7 permissions deny.
+    /// Without a request to judge, layer 7 permissions and JWT requirements deny.
     pub fn allows(&self, source: &str) -> bool {
-        self.deciding(source).map_or(self.allows_others, |it| it.action == Action::Allow)
+        self.deciding(source).map_or(self.allows_others, Intention::allows_outright)
     }
 }
 
@@ -176,7 +180,10 @@ impl ServiceIntentions {
         check_name(destination)?;
         if self.sources.is_empty() {
             return Err("At least one source is required; to have none, delete the entry".into());
+        } else if destination == WILDCARD && !self.jwt.is_empty() {
+            return Err("JWT needs one destination, not *".into());
         }
+        self.jwt.validate()?;
         for source in &mut self.sources {
             let verdict = source.normalize(destination);
             verdict.map_err(|fault| format!("source {:.200?}: {fault}", source.name))?;
@@ -232,19 +239,33 @@ impl HttpPermission {
     fn normalize(&mut self) -> Result<(), String> {
         if self.action == Action::Unset {
             Err("Action must be set to 'allow' or 'deny'".into())
-        } else if is_default(&self.http) {
+        } else if is_default(&self.http) && self.jwt.is_empty() {
             Err("HTTP must match something: for all requests, give the PathPrefix /".into())
         } else if !self.http.query_param.is_empty()
             || [&self.http.path_exact, &self.http.path_prefix].iter().any(|it| it.contains('?'))
         {
             Err("an intention cannot match a QueryParam".into())
         } else {
-            self.http.normalize()
+            self.jwt.validate().and_then(|()| self.http.normalize())
         }
     }
 }
 
 impl Intention {
+    pub fn allows_outright(&self) -> bool {
+        self.action == Action::Allow && self.jwt.is_empty()
+    }
+
+    /// Whether its source's requests are allowed or denied one by one.
+    pub fn judges_requests(&self) -> bool {
+        self.action != Action::Deny && !self.allows_outright()
+    }
+
+    pub fn jwt_providers(&self) -> impl Iterator<Item = ServiceName> {
+        let requirements = self.permissions.iter().map(|it| &it.jwt).chain([&self.jwt]);
+        requirements.flat_map(|it| &it.providers).map(|it| ServiceName::new(&it.name))
+    }
+
     pub fn source(&self) -> IntentionSource {
         IntentionSource {
             name: self.source_name.clone(),
@@ -277,6 +298,14 @@ impl ConfigEntry {
         }
     }
 
+    /// Empty for any other kind.
+    pub fn jwt(&self) -> JwtRequirement {
+        match &self.body {
+            EntryBody::ServiceIntentions(intentions) => intentions.jwt.clone(),
+            _ => JwtRequirement::default(),
+        }
+    }
+
     pub fn intentions(&self) -> impl Iterator<Item = Intention> {
         self.sources().iter().map(|source| Intention {
             id: source.legacy_id.clone(),
@@ -285,6 +314,7 @@ impl ConfigEntry {
             destination_name: self.name.clone(),
             action: source.action,
             permissions: source.permissions.clone(),
+            jwt: self.jwt(),
             meta: if source.legacy_id.is_empty() { &self.meta } else { &source.legacy_meta }
                 .clone(),
             precedence: source.precedence,

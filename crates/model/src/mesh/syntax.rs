@@ -1,7 +1,9 @@
 //! Text that Envoy parses. What it would reject is refused here, since a rejection takes a whole
 //! listener's routes with it, those of other services too.
 
-use regex_syntax::ast::{self, Ast, Flag, FlagsItemKind, RepetitionKind, RepetitionRange};
+use regex_syntax::ast::{
+    self, Ast, ClassSetItem, Flag, FlagsItemKind, RepetitionKind, RepetitionRange,
+};
 use regex_syntax::hir::translate::Translator;
 
 const MAX_REGEX_BYTES: usize = 1024;
@@ -78,6 +80,31 @@ impl ast::Visitor for OnlyRe2 {
             false => Ok(()),
         }
     }
+
+    fn visit_post(&mut self, node: &Ast) -> Result<(), Self::Err> {
+        if let Ast::Literal(literal) = node { only_hex_escapes(literal) } else { Ok(()) }
+    }
+
+    fn visit_class_set_item_pre(&mut self, item: &ClassSetItem) -> Result<(), Self::Err> {
+        match item {
+            ClassSetItem::Literal(literal) => only_hex_escapes(literal),
+            ClassSetItem::Range(range) => {
+                only_hex_escapes(&range.start).and(only_hex_escapes(&range.end))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn only_hex_escapes(literal: &ast::Literal) -> Result<(), &'static str> {
+    use ast::HexLiteralKind::{UnicodeLong, UnicodeShort};
+    use ast::LiteralKind::{HexBrace, HexFixed};
+    match literal.kind {
+        HexFixed(UnicodeShort | UnicodeLong) | HexBrace(UnicodeShort | UnicodeLong) => {
+            Err(r"\u in place of \x{...}")
+        }
+        _ => Ok(()),
+    }
 }
 
 #[cfg(test)]
@@ -98,7 +125,7 @@ mod tests {
     #[test]
     fn only_what_re2_has_passes() {
         assert_eq!(check_regex("(?i)/a{1,1000}(?s:.)"), Ok(()));
-        for regex in ["/a{1001}", "(?x)/a b", "(?u:a)", "(?!a)"] {
+        for regex in ["/a{1001}", "(?x)/a b", "(?u:a)", "(?!a)", r"\u00e9", r"[a-\u{e9}]"] {
             assert!(check_regex(regex).is_err(), "{regex}");
         }
     }

@@ -75,6 +75,7 @@ pub fn query_needs(query: &Query, key_list_policy: bool) -> Vec<Need> {
         | Query::Node(_)
         | Query::NodeServices { .. }
         | Query::Services(_)
+        | Query::Summaries
         | Query::Placements { .. }
         | Query::Instances { .. }
         | Query::Checks(..)

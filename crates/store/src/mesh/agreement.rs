@@ -23,6 +23,7 @@ impl Entries {
             EntryKind::ProxyDefaults => {
                 RELYING.into_iter().flat_map(|it| self.of_kind(it)).collect()
             }
+            EntryKind::JwtProvider => self.of_kind(EntryKind::ServiceIntentions).collect(),
             _ if kind == EntryKind::ServiceDefaults || EntryKind::CHAIN.contains(&kind) => {
                 let first_of_chain =
                     |it| EntryKind::CHAIN.into_iter().find_map(|kind| self.get(kind, &it));

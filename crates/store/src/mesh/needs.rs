@@ -48,7 +48,8 @@ fn writer(kind: EntryKind, name: &str) -> (Resource, &str) {
         | HttpRoute
         | TcpRoute
         | InlineCertificate
-        | FileSystemCertificate => (Resource::Mesh, ""),
+        | FileSystemCertificate
+        | JwtProvider => (Resource::Mesh, ""),
     }
 }
 

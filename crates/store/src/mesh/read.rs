@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tribune_model::{
-    Access, Answer, ConfigEntry, EntryKind, Error, GLOBAL, Intention, IntentionKey, Intentions,
-    MESH, MeshQuery, Resource, Result, Service, ServiceName, WILDCARD, compile_filter,
+    Access, Answer, ConfigEntry, EntryBody, EntryKind, Error, GLOBAL, Intention, IntentionKey,
+    Intentions, JwtProvider, MESH, MeshQuery, Resource, Result, Service, ServiceName, WILDCARD,
+    compile_filter,
 };
 use tribune_routing::{Entries as _, with_status};
 
@@ -153,7 +154,16 @@ impl<'a> Reader<'a> {
     fn inbound(&mut self, names: &BTreeSet<ServiceName>) -> Intentions {
         let (entries, destinations) = (&self.state.entries, with_wildcard(names));
         self.rests_on(destinations.iter().map(|name| Topic::Entry(INTENTIONS, name.clone())));
-        self.intentions(destinations.iter().flat_map(|name| entries.intentions_to(name)).collect())
+        let rows = destinations.iter().flat_map(|name| entries.intentions_to(name)).collect();
+        let mut found = self.intentions(rows);
+        for name in BTreeSet::from_iter(found.rows.iter().flat_map(Intention::jwt_providers)) {
+            if let Some(entry) = self.entry(EntryKind::JwtProvider, &name)
+                && let EntryBody::JwtProvider(provider) = &entry.body
+            {
+                found.providers.insert(name, JwtProvider::clone(provider));
+            }
+        }
+        found
     }
 
     fn intentions(&mut self, rows: Vec<Intention>) -> Intentions {

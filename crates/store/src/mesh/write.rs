@@ -17,6 +17,12 @@ const INTENTIONS: EntryKind = EntryKind::ServiceIntentions;
 
 impl Draft {
     pub(crate) fn mesh_request(&mut self, request: MeshRequest) -> Result<Outcome> {
+        if let MeshRequest::CreateIntention(intention)
+        | MeshRequest::UpdateIntention(intention)
+        | MeshRequest::SetIntention(intention) = &request
+        {
+            self.refuse_own_jwt(intention)?;
+        }
         match request {
             MeshRequest::SetEntry { entry, expected } => {
                 let (kind, name) = entry.key();
@@ -95,6 +101,19 @@ impl Draft {
             Some(id) => Err(Error::Rejected(format!("LegacyID {id:.40?} must be omitted"))),
             None => Ok(()),
         }
+    }
+
+    /// A client may send back the one that it read.
+    fn refuse_own_jwt(&self, intention: &Intention) -> Result<()> {
+        let entry =
+            self.state.entries.get(INTENTIONS, &ServiceName::new(&intention.destination_name));
+        if intention.jwt.is_empty() || entry.is_some_and(|it| it.jwt() == intention.jwt) {
+            return Ok(());
+        }
+        Err(Error::Rejected(
+            "JWT holds for all of a destination's sources: set it in the service-intentions entry"
+                .into(),
+        ))
     }
 
     fn put_entry(&mut self, entry: ConfigEntry) -> Result<()> {
@@ -196,7 +215,8 @@ impl Draft {
     ) -> Result<()> {
         let name = ServiceName::new(destination);
         let old = self.state.entries.get(INTENTIONS, &name);
-        let mut intentions = ServiceIntentions::default();
+        let jwt = old.map(|old| old.jwt()).unwrap_or_default();
+        let mut intentions = ServiceIntentions { jwt, sources: Vec::new() };
         intentions.sources.extend(old.iter().flat_map(|old| old.sources()).cloned());
         edit(&mut intentions.sources);
         if intentions.sources.is_empty() {

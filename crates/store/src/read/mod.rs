@@ -3,6 +3,7 @@
 mod catalog;
 mod nearness;
 mod prepared;
+mod summary;
 mod visibility;
 
 use std::cell::Cell;
@@ -94,6 +95,7 @@ impl Reader<'_> {
                 Answer::NodeServices(found)
             }
             Query::Services(selection) => Answer::ServiceTags(self.service_tags(selection)?),
+            Query::Summaries => Answer::Summaries(self.summaries()),
             Query::Placements { service, tags, selection } => {
                 Answer::Placements(self.placements(service, tags, selection)?)
             }

@@ -61,6 +61,7 @@ pub fn answer(answer: &Answer) -> String {
         }
         Answer::QueryResult(Some(result)) => list(&result.tiers, |tier| list(tier, instance)),
         Answer::Coordinates(all) => list(all, |at| format!("{} {}", at.node, at.coord.vec[0])),
+        Answer::Summaries(all) => list(all, |it| it.name.clone()),
         Answer::CaRoots(roots) => roots.trust_domain.clone(),
         Answer::CaConfig(config) => config.provider.clone(),
         Answer::ConfigEntries(all) => {

@@ -1,5 +1,6 @@
 //! From the configuration to what each part is started or reloaded with.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,6 +15,7 @@ use tribune_model::{
 use tribune_telemetry::{
     Level, LogFileOptions, LogFormat, LogOptions, MetricsFilter, MetricsOptions, SyslogOptions,
 };
+use tribune_ui::Ui;
 
 use super::data_dir::DataDir;
 
@@ -214,6 +216,10 @@ pub fn http(config: &Config) -> Result<tribune_http::Settings> {
     };
     Ok(tribune_http::Settings {
         pretty: config.process.dev,
+        ui: http.ui.clone().map(|ui| tribune_http::Ui {
+            path: ui.path,
+            site: Arc::new(ui.directory.map_or(Ui::BuiltIn, Ui::Directory)),
+        }),
         block_endpoints: http.block_endpoints.clone(),
         response_headers: headers.collect::<Result<_>>()?,
         allow_write_from: http.allow_write_from.clone(),

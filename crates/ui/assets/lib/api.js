@@ -7,6 +7,7 @@ import { recall } from "./storage.js";
  * @property {any} data `null` if a read found nothing.
  * @property {number} index 0 where the route cannot block.
  * @property {boolean} filtered Whether ACLs left something out.
+ * @property {boolean} leaderless Whether the server that answered knows no leader.
  * @property {number} arrived When the headers did, by `performance.now()`.
  *
  * @typedef {{body?: unknown, signal?: AbortSignal, token?: string}} Options
@@ -81,6 +82,7 @@ export async function request(method, path, { body, signal, token = recall("toke
     data: absent || !text ? null : parse(path, text),
     index: Number(response.headers.get("X-Consul-Index")),
     filtered: response.headers.get("X-Consul-Results-Filtered-By-ACLs") === "true",
+    leaderless: response.headers.get("X-Consul-KnownLeader") === "false",
     arrived,
   };
 }

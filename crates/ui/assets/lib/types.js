@@ -106,6 +106,7 @@
  * @property {string} StableSince
  *
  * @typedef {{Healthy: boolean, FailureTolerance: number, Servers: Server[]}} Autopilot
+ * @typedef {{ID: string, Node: string, Address: string, Leader: boolean, Voter: boolean}} Peer
  * @typedef {{Name: string, Addr: string, Port: number, Status: number, Tags: Meta}} Member
  */
 

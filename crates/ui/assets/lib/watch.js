@@ -13,6 +13,9 @@ const REST_FACTOR = 4;
 /** Sends "up" and "down" as the agent answers or does not. */
 export const connection = new EventTarget();
 
+/** Spares each new page the seconds for which a server waits for a leader. */
+let leaderless = false;
+
 /**
  * @param {string} path
  * @param {AbortSignal} signal
@@ -21,6 +24,7 @@ export const connection = new EventTarget();
  */
 export async function watch(path, signal, onReply, onError) {
   let index = 0;
+  let stale = leaderless;
   let retryMs = FIRST_RETRY_MS;
   while (!signal.aborted) {
     // Tabs share six connections to the agent, so a hidden one holds none.
@@ -28,32 +32,52 @@ export async function watch(path, signal, onReply, onError) {
       await pause(LAST_RETRY_MS, signal);
       continue;
     }
-    const attempt = new AbortController();
-    const abort = () => attempt.abort();
-    document.addEventListener("visibilitychange", abort, { signal: attempt.signal });
-    signal.addEventListener("abort", abort, { signal: attempt.signal });
-    const blocking = index ? `${path.includes("?") ? "&" : "?"}index=${index}&wait=50s` : "";
+    const sent = performance.now();
     let reply;
     try {
-      reply = await request("GET", path + blocking, { signal: attempt.signal });
+      reply = await ask(path, index, stale, signal);
     } catch (error) {
-      index = 0;
-      if (attempt.signal.aborted) continue;
       connection.dispatchEvent(new Event(hasStatus(error, 0) ? "down" : "up"));
       onError(error);
+      index = 0;
+      // An outage is when a page is needed most, and any server can say what it last knew.
+      stale = hasStatus(error, 500);
       await pause(hasStatus(error, 403) ? LAST_RETRY_MS : retryMs, signal);
       retryMs = Math.min(retryMs * 2, LAST_RETRY_MS);
       continue;
-    } finally {
-      abort();
     }
-    if (signal.aborted) return;
+    if (!reply) continue;
     connection.dispatchEvent(new Event("up"));
     onReply(reply);
-    index = reply.index;
+    if (reply.index) leaderless = reply.leaderless;
+    stale = reply.leaderless;
+    index = stale ? 0 : reply.index;
     retryMs = FIRST_RETRY_MS;
-    const restMs = (performance.now() - reply.arrived) * REST_FACTOR;
+    const restMs = (performance.now() - (index ? reply.arrived : sent)) * REST_FACTOR;
     await pause(Math.max(index ? PACE_MS : POLL_MS, restMs), signal);
+  }
+}
+
+/**
+ * @param {string} path
+ * @param {number} index
+ * @param {boolean} stale
+ * @param {AbortSignal} signal
+ * @returns {Promise<Reply | undefined>} Nothing, if the page was left or hidden meanwhile.
+ */
+async function ask(path, index, stale, signal) {
+  const attempt = new AbortController();
+  const abort = () => attempt.abort();
+  document.addEventListener("visibilitychange", abort, { signal: attempt.signal });
+  signal.addEventListener("abort", abort, { signal: attempt.signal });
+  const mode = index ? `index=${index}&wait=50s` : stale && "stale";
+  const address = mode ? `${path}${path.includes("?") ? "&" : "?"}${mode}` : path;
+  try {
+    return await request("GET", address, { signal: attempt.signal });
+  } catch (error) {
+    if (!attempt.signal.aborted) throw error;
+  } finally {
+    abort();
   }
 }
 

@@ -9,6 +9,8 @@ import { watch } from "../lib/watch.js";
 import { button, notice } from "./layout.js";
 import { openLogin } from "./login.js";
 
+const LEADERLESS = "The cluster has no leader. This is what one server last knew.";
+
 /**
  * Each path that blocks holds a connection, so a page follows at most three of those.
  * @param {Page} page
@@ -34,7 +36,11 @@ export function live(page, paths, content, draw) {
     if (hasStatus(error, 403)) body.hidden = true;
     // The shell reports a lost connection once for the whole page.
     if (error) return patch(notices, !(hasStatus(error, 0) && !body.hidden) && problem(error));
-    patch(notices, filtered && notice("info", "ACLs hide some results from this token."));
+    patch(
+      notices,
+      replies.some((reply) => reply?.leaderless) && notice("warning", LEADERLESS),
+      filtered && notice("info", "ACLs hide some results from this token."),
+    );
     body.hidden = false;
     const data = replies.map((reply) => reply?.data);
     draw(data, filtered);

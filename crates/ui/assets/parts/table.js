@@ -29,6 +29,7 @@ const PAGE_SIZE = 50;
  * @property {(row: Row) => (string | undefined)[]} text What a search looks through.
  * @property {(row: Row) => Status} [status] Puts the worst first, and offers a filter.
  * @property {Partial<typeof LABELS>} [labels] Other words for the statuses.
+ * @property {(rows: Row[]) => Child} [summary] Of all that match. Goes above the rows.
  * @property {() => Child} none Shown when there are no rows at all.
  */
 
@@ -45,6 +46,7 @@ export function list(page, options) {
   const search = input(page.get("q"), { type: "search", placeholder: label, "aria-label": label });
   const filters = h("div", { class: "filters", role: "group", "aria-label": "Filter by status" });
   const pager = h("div", "pager end");
+  const summary = h("div", "stack");
   const results = h("div", "card scroll");
   search.oninput = () => change({ q: search.value, page: "" });
 
@@ -65,6 +67,7 @@ export function list(page, options) {
     const current = Math.max(1, Math.min(parseInt(page.get("page")) || 1, pages));
     const rows = shown.slice((current - 1) * PAGE_SIZE, current * PAGE_SIZE).map((it) => it.row);
     if (options.status) patch(filters, filterButtons(found, wanted));
+    if (options.summary) patch(summary, options.summary(shown.map((it) => it.row)));
     patch(pager, pagerButtons(shown.length, current, pages));
     if (rows.length) patch(results, table(options, rows));
     else if (items.length) patch(results, empty("search", `No ${options.noun} match`));
@@ -114,9 +117,8 @@ export function list(page, options) {
   }
 
   const box = h("div", "search", icon("search"), search, h("kbd", "", "/"));
-  return Object.assign(h("div", "stack", h("div", "toolbar", box, filters, pager), results), {
-    show,
-  });
+  const toolbar = h("div", "toolbar", box, filters, pager);
+  return Object.assign(h("div", "stack", toolbar, summary, results), { show });
 }
 
 /**

@@ -68,8 +68,10 @@ export function openJump() {
   function draw() {
     const matches = matcher(query.value);
     found = targets.filter(({ label }) => matches(label.toLowerCase()));
-    // The shortest name that matches is the closest.
-    if (query.value) found.sort((a, b) => a.label.length - b.label.length);
+    const typed = query.value.trim().toLowerCase();
+    /** @param {Target} it */
+    const starts = (it) => Number(it.label.toLowerCase().startsWith(typed));
+    if (typed) found.sort((a, b) => starts(b) - starts(a) || a.label.length - b.label.length);
     found = found.slice(0, MAX_RESULTS);
     chosen = Math.max(0, Math.min(chosen, found.length - 1));
     query.setAttribute("aria-activedescendant", `jump-${chosen}`);

@@ -1,9 +1,10 @@
 // The servers as autopilot sees them, and every member as gossip does.
 
 /** @import { Page } from "../lib/page.js" */
-/** @import { Autopilot, Member, Server, Status } from "../lib/types.js" */
-import { h } from "../lib/dom.js";
+/** @import { Autopilot, Member, Peer, Server, Status } from "../lib/types.js" */
+import { h, patch } from "../lib/dom.js";
 import { byName, count, hostPort, number, pairs, time } from "../lib/format.js";
+import { watch } from "../lib/watch.js";
 import { badge, empty, heading, mono, section, tile } from "../parts/layout.js";
 import { live, liveView } from "../parts/live.js";
 import { status } from "../parts/status.js";
@@ -23,6 +24,7 @@ export function clusterPage(page) {
   return [
     heading("Cluster"),
     liveView(page, ["/v1/operator/autopilot/health"], ([health]) => servers(health)),
+    peersWithoutLeader(page),
     section("Members", members(page)),
   ];
 }
@@ -65,6 +67,33 @@ function servers({ Healthy, FailureTolerance, Servers }) {
     Servers.toSorted((a, b) => Number(a.Healthy) - Number(b.Healthy) || byName(a.Name, b.Name)),
   );
   return [h("div", "tiles", tiles), section("Servers", h("div", "card scroll", rows))];
+}
+
+/**
+ * Autopilot answers only from a leader. Without one, this says who must return to elect it.
+ * @param {Page} page
+ */
+function peersWithoutLeader(page) {
+  const holder = h("div", "stack");
+  /** @param {{data: {Servers: Peer[]}}} reply */
+  function draw({ data: { Servers } }) {
+    const peers = table(
+      {
+        columns: [
+          ["Server", (it) => it.Node],
+          ["Role", (it) => (it.Voter ? "Voter" : "Non-voter")],
+          ["Address", (it) => mono(it.Address)],
+        ],
+        key: (it) => it.ID,
+      },
+      Servers,
+    );
+    const led = Servers.some((it) => it.Leader);
+    patch(holder, !led && section("Raft peers", h("div", "card scroll", peers)));
+  }
+  // Autopilot's request fails for the same reasons, and shows them.
+  watch("/v1/operator/raft/configuration?stale", page.signal, draw, () => patch(holder));
+  return holder;
 }
 
 /** @param {Page} page */

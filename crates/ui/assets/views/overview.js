@@ -1,48 +1,82 @@
 // The first page: what is failing, and where to look next.
 
+/** @import { Folded } from "../lib/health.js" */
 /** @import { Page } from "../lib/page.js" */
 /** @import { Autopilot, CatalogNode, Check, Report, Summary } from "../lib/types.js" */
 import { url } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
 import { byName, count, number } from "../lib/format.js";
-import { foldSidecars, statusOf } from "../lib/health.js";
+import { STATUSES, foldSidecars, statusOf } from "../lib/health.js";
 import { href } from "../lib/page.js";
 import { watch } from "../lib/watch.js";
-import { empty, heading, section, tile } from "../parts/layout.js";
+import { icon } from "../parts/icons.js";
+import { empty, heading, notice, section, tile } from "../parts/layout.js";
 import { live } from "../parts/live.js";
-import { status } from "../parts/status.js";
+import { healthBar, status } from "../parts/status.js";
 import { list } from "../parts/table.js";
-import { instanceHref, nodeHref } from "./catalog/links.js";
+import { instanceHref, nodeHref, serviceHref } from "./catalog/links.js";
 
+const MAX_FINDINGS = 3;
+const MAX_SERVICES = 24;
 const FAILING = url`/v1/health/state/any?filter=${'Status != "passing"'}`;
 
 /** @param {Page} page */
 export function overviewPage(page) {
   const catalog = h("div", "contents");
+  const findings = h("div", "stack");
+  const wall = h("div", "stack");
   const tiles = h(
     "div",
     "tiles",
     catalog,
     polledTile(page, "Servers", "cluster", "/v1/operator/autopilot/health", describeServers),
-    polledTile(page, "Doctor", "doctor", "/v1/internal/ui/doctor", describeReport),
+    polledTile(page, "Doctor", "doctor", "/v1/internal/ui/doctor", (report) => {
+      patch(findings, symptoms(report));
+      return describeReport(report);
+    }),
   );
   const failing = failingChecks(page);
+  const details = h("div", "stack wide", section("Failing checks", failing), wall);
   const paths = ["/v1/internal/ui/services", "/v1/catalog/nodes", FAILING];
 
   /** @param {[Summary[], CatalogNode[], Check[]]} data */
-  function draw([services, nodes, checks]) {
+  function draw([summaries, nodes, checks]) {
+    const services = foldSidecars(summaries);
     patch(catalog, catalogTiles(services, nodes, checks));
+    // To a token that sees no node, "nothing is failing" would be false comfort.
+    details.hidden = !nodes.length;
     failing.show(checks.toSorted((a, b) => byName(a.ServiceName, b.ServiceName)));
+    patch(wall, services.length > 0 && serviceWall(services));
   }
-  return [
-    heading("Overview"),
-    live(page, paths, [tiles, section("Failing checks", failing)], draw),
-  ];
+  return [heading("Overview"), live(page, paths, [tiles, findings, details], draw)];
 }
 
-/** @param {Summary[]} summaries @param {CatalogNode[]} nodes @param {Check[]} failing */
-function catalogTiles(summaries, nodes, failing) {
-  const services = foldSidecars(summaries);
+/** @param {Report} report */
+function symptoms({ Findings }) {
+  return Findings.slice(0, MAX_FINDINGS).map(({ Symptom }) =>
+    notice("warning", Symptom, " ", h("a", { href: href(["doctor"]) }, "See the cause and fix")),
+  );
+}
+
+/** @param {Folded[]} services */
+function serviceWall(services) {
+  const ranked = STATUSES.flatMap((wanted) => services.filter((it) => it.status === wanted));
+  const bricks = ranked
+    .slice(0, MAX_SERVICES)
+    .map((it) =>
+      h(
+        "a",
+        { class: `tile ${it.status}`, href: serviceHref(it.Name), "data-key": it.Name },
+        h("span", "name", icon(it.status), h("span", "clip", it.Name)),
+        healthBar(it),
+      ),
+    );
+  const all = h("a", { href: href(["services"]) }, `All ${count(services.length, "service")}`);
+  return section("Services", h("div", "wall", bricks), ranked.length > MAX_SERVICES && all);
+}
+
+/** @param {Folded[]} services @param {CatalogNode[]} nodes @param {Check[]} failing */
+function catalogTiles(services, nodes, failing) {
   /** @param {(service: Summary) => number} part */
   const sum = (part) => services.reduce((total, service) => total + part(service), 0);
   /** @param {string} wanted */
@@ -55,20 +89,21 @@ function catalogTiles(summaries, nodes, failing) {
   const instances = [sum((it) => it.InstancesCritical), sum((it) => it.InstancesWarning)];
   const states = [having("critical"), having("warning")];
   return [
-    tile("Services", number(services.length), failures(states), href(["services"])),
-    tile(
+    countTile("Services", "services", services.length, states),
+    countTile(
       "Instances",
-      number(sum((it) => it.InstanceCount)),
-      failures(instances),
-      href(["services"]),
+      "services",
+      sum((it) => it.InstanceCount),
+      instances,
     ),
-    tile(
-      "Nodes",
-      number(nodes.length),
-      failures([critical.size, onlyWarning.length]),
-      href(["nodes"]),
-    ),
+    countTile("Nodes", "nodes", nodes.length, [critical.size, onlyWarning.length]),
   ];
+}
+
+/** @param {string} label @param {string} target @param {number} total @param {number[]} failing */
+function countTile(label, target, total, failing) {
+  const detail = total ? failures(failing) : status("unknown", "None visible");
+  return tile(label, number(total), detail, href([target]));
 }
 
 /** @param {number[]} counts */
@@ -127,7 +162,7 @@ function failingChecks(page) {
       ["Instance or node", (it) => it.ServiceID || it.Node, "w20"],
       ["Status", (it) => status(statusOf(it)), "narrow"],
       ["Node", (it) => h("a", { href: nodeHref(it.Node) }, it.Node), "w15"],
-      ["Check", (it) => it.Name, "w20"],
+      ["Check", (it) => it.Name, "w15"],
       ["Output", (it) => h("span", { class: "clip mono muted", title: said(it) }, said(it))],
     ],
     key: (/** @type {Check} */ it) => `${it.Node}/${it.CheckID}`,

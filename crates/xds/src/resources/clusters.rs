@@ -9,6 +9,7 @@ use envoy_types::pb::envoy::config::cluster::v3::cluster::{
     EdsClusterConfig, LbConfig, LbPolicy, LeastRequestLbConfig, RingHashLbConfig,
 };
 use envoy_types::pb::envoy::config::cluster::v3::{CircuitBreakers, Cluster, OutlierDetection};
+use envoy_types::pb::envoy::config::endpoint::v3::ClusterLoadAssignment;
 use envoy_types::pb::envoy::extensions::clusters::aggregate::v3 as aggregate;
 use envoy_types::pb::envoy::extensions::upstreams::http::v3::HttpProtocolOptions;
 use envoy_types::pb::envoy::extensions::upstreams::http::v3::http_protocol_options::explicit_http_config::ProtocolConfig;
@@ -26,7 +27,7 @@ use tribune_model::{
 };
 
 use super::endpoints::{Shape, assignment};
-use super::parts::{duration, local_address, number, same_stream};
+use super::parts::{duration, host_and_port, local_address, number, same_stream};
 use super::tls;
 
 /// A cluster that cannot be made until its members are known.
@@ -72,16 +73,7 @@ impl Upstream {
         // Envoy allows a logical cluster only one name.
         let is_logical = self.dns_discovery == DnsDiscovery::Logical
             && listed.endpoints.iter().map(|it| it.lb_endpoints.len()).sum::<usize>() == 1;
-        Cluster {
-            cluster_discovery_type: discovery(if is_logical {
-                DiscoveryType::LogicalDns
-            } else {
-                DiscoveryType::StrictDns
-            }),
-            dns_lookup_family: DnsLookupFamily::V4Preferred.into(),
-            load_assignment: Some(listed.clone()),
-            ..cluster
-        }
+        resolved(cluster, listed.clone(), is_logical)
     }
 }
 
@@ -91,6 +83,31 @@ pub fn local(name: String, address: Option<&LocalAddress>, dialing: &Dialing) ->
         cluster_discovery_type: discovery(DiscoveryType::Static),
         load_assignment: Some(assignment(&name, address.map(|it| (local_address(it), 1)))),
         ..dialed(name, dialing)
+    }
+}
+
+/// One at a name that Envoy looks up, or at an address.
+pub fn by_name(
+    name: String,
+    (host, port): (&str, u16),
+    is_logical: bool,
+    connect_timeout: Option<Duration>,
+) -> Cluster {
+    let load_assignment = assignment(&name, [(host_and_port(host, port), 1)]);
+    resolved(
+        dialed(name, &Dialing { connect_timeout, ..Dialing::default() }),
+        load_assignment,
+        is_logical,
+    )
+}
+
+fn resolved(cluster: Cluster, hosts: ClusterLoadAssignment, is_logical: bool) -> Cluster {
+    let kind = if is_logical { DiscoveryType::LogicalDns } else { DiscoveryType::StrictDns };
+    Cluster {
+        cluster_discovery_type: discovery(kind),
+        dns_lookup_family: DnsLookupFamily::V4Preferred.into(),
+        load_assignment: Some(hosts),
+        ..cluster
     }
 }
 

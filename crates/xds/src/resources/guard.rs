@@ -53,7 +53,7 @@ impl Draft<'_> {
 
     /// Whatever else the user's own listener does, no chain of it goes unguarded.
     pub(super) fn guard_custom(
-        &self,
+        &mut self,
         guard: &Guard,
         mut listener: Listener,
     ) -> Result<Listener, String> {
@@ -95,7 +95,8 @@ impl Draft<'_> {
     }
 
     /// Makes a request what intentions expect, and tells the application who sent it.
-    fn prepare(&self, guard: &Guard, manager: &mut HttpConnectionManager) {
+    fn prepare(&mut self, guard: &Guard, manager: &mut HttpConnectionManager) {
+        manager.http_filters.splice(..0, self.jwt_filters(&guard.admission.jwt_providers));
         let wanted = &self.setting.mesh.http;
         http::normalize(manager, &wanted.incoming.request_normalization);
         manager.merge_slashes |= guard.admission.judges_paths()

@@ -6,6 +6,7 @@ mod endpoints;
 mod gateway;
 mod guard;
 mod http;
+mod jwt;
 mod listeners;
 mod logs;
 mod matchers;

@@ -93,6 +93,12 @@ pub fn file(path: String) -> DataSource {
     DataSource { specifier: Some(data_source::Specifier::Filename(path)), ..Default::default() }
 }
 
+/// One of Envoy's environment.
+pub fn variable(name: String) -> DataSource {
+    let specifier = Some(data_source::Specifier::EnvironmentVariable(name));
+    DataSource { specifier, ..Default::default() }
+}
+
 pub fn matcher(pattern: MatchPattern) -> StringMatcher {
     StringMatcher { match_pattern: Some(pattern), ignore_case: false }
 }

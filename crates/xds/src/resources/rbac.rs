@@ -15,14 +15,14 @@ use envoy_types::pb::envoy::r#type::matcher::v3::string_matcher::MatchPattern;
 use envoy_types::pb::envoy::r#type::matcher::v3::{
     PathMatcher, RegexMatcher, StringMatcher, path_matcher,
 };
-use tribune_mesh::{Admission, Realm, Setting, Sources};
+use tribune_mesh::{Admission, Judged, Realm, Setting, Sources};
 use tribune_model::{
-    Action, EscapedSlashes, HttpPermission, Protocol, RequestMatch, RequestNormalization,
-    ServiceName,
+    Action, EscapedSlashes, HttpPermission, JwtRequirement, Protocol, RequestMatch,
+    RequestNormalization, ServiceName,
 };
 
-use super::matchers;
 use super::parts::{matcher, network_filter};
+use super::{jwt, matchers};
 
 /// What some applications would take for another path than the one that a rule is tried on, and
 /// Envoy's normalization leaves or may leave: repeated slashes, dot segments with parameters, and
@@ -41,16 +41,18 @@ pub fn network(setting: &Setting, admission: &Admission) -> Filter {
 pub fn http(setting: &Setting, admission: &Admission) -> http::Rbac {
     let (realm, normalization) =
         (&setting.realm, &setting.mesh.http.incoming.request_normalization);
-    let judged = admission.by_request.iter().filter_map(|(who, permissions)| {
-        let judges_paths = permissions.iter().any(|it| it.http.has_path());
-        let allowed =
-            [any_of(sources(realm, who))?, permitted(permissions, admission.allows_unmatched)?];
-        Some(all_of(
-            allowed
-                .into_iter()
-                .chain(disguised(normalization, permissions).filter(|_| judges_paths).map(not)),
-        ))
-    });
+    let judged =
+        admission.by_request.iter().filter_map(|Judged { sources: who, jwt, permissions }| {
+            let judges_paths = permissions.iter().any(|it| it.http.has_path());
+            let allowed =
+                [any_of(sources(realm, who))?, permitted(permissions, admission.allows_unmatched)?];
+            Some(all_of(
+                allowed
+                    .into_iter()
+                    .chain(bearing(jwt))
+                    .chain(disguised(normalization, permissions).filter(|_| judges_paths).map(not)),
+            ))
+        });
     let principals = sources(realm, &admission.always).into_iter().chain(judged).collect();
     http::Rbac { rules: Some(allowing(principals)), ..Default::default() }
 }
@@ -87,18 +89,33 @@ fn sources(realm: &Realm, sources: &Sources) -> Vec<Principal> {
 fn permitted(permissions: &[HttpPermission], allows_unmatched: bool) -> Option<Principal> {
     let (mut allowed, mut not_denied) = (Vec::new(), Vec::new());
     for run in permissions.chunk_by(|one, next| one.action == next.action) {
-        let matching = any_of(run.iter().map(request).collect())?;
+        let with_token = |it: &HttpPermission| all_of(request(it).chain(bearing(&it.jwt)));
+        let matching = any_of(run.iter().map(with_token).collect())?;
         match run.iter().all(|it| it.action == Action::Allow) {
             true => allowed.push(all_of([matching].into_iter().chain(not_denied.clone()))),
             false => not_denied.push(not(matching)),
         }
     }
+    // The default policy must not let in what was allowed only with a token.
+    let guarded = permissions.iter().filter(|it| it.action == Action::Allow && !it.jwt.is_empty());
+    not_denied.extend(guarded.map(|it| not(all_of(request(it)))));
     allowed.extend(allows_unmatched.then(|| all_of(not_denied)));
     any_of(allowed)
 }
 
-fn request(HttpPermission { action, http, .. }: &HttpPermission) -> Principal {
-    let headers = matchers::headers(http).into_iter().map(|mut header| {
+/// `None` if no token is asked for.
+#[expect(deprecated, reason = "Envoy has its successor only from 1.33")]
+fn bearing(requirement: &JwtRequirement) -> Option<Principal> {
+    let proven =
+        |it| all_of(jwt::evidence(it).into_iter().map(Identifier::Metadata).map(principal));
+    any_of(requirement.providers.iter().map(proven).collect())
+}
+
+/// All of them.
+fn request(
+    HttpPermission { action, http, .. }: &HttpPermission,
+) -> impl Iterator<Item = Principal> {
+    let headers = matchers::headers(http).into_iter().map(move |mut header| {
         // Or leaving a header out would escape a denial of all values but one.
         let tests_value =
             matches!(header.header_match_specifier, Some(HeaderMatchSpecifier::StringMatch(_)));
@@ -106,7 +123,7 @@ fn request(HttpPermission { action, http, .. }: &HttpPermission) -> Principal {
             tests_value && header.invert_match && *action == Action::Deny;
         principal(Identifier::Header(header))
     });
-    all_of(matchers::path(http).map(path).into_iter().chain(headers))
+    matchers::path(http).map(path).into_iter().chain(headers)
 }
 
 /// `None` if the mesh has asked for paths to be judged as they come.
@@ -115,7 +132,9 @@ fn disguised(
     permissions: &[HttpPermission],
 ) -> Option<Principal> {
     let keeps_slashes = normalization.path_with_escaped_slashes_action == EscapedSlashes::Keep;
-    let denials = permissions.iter().filter(|it| it.action == Action::Deny && it.http.has_path());
+    let denials = permissions
+        .iter()
+        .filter(|it| it.http.has_path() && (it.action == Action::Deny || !it.jwt.is_empty()));
     let mut patterns: BTreeSet<_> = denials.flat_map(|it| other_spellings(&it.http)).collect();
     patterns.extend(
         [DISGUISES.into()].into_iter().chain((!keeps_slashes).then(|| ESCAPED_SLASHES.into())),

@@ -1,6 +1,8 @@
 //! TLS, in the mesh and at its edges. Certificates and the roots are secrets of their own, so that replacing them
 //! changes no listener or cluster, and closes no connection.
 
+use std::net::IpAddr;
+
 use envoy_types::pb::envoy::config::core::v3::{DataSource, TransportSocket, transport_socket};
 use envoy_types::pb::envoy::extensions::transport_sockets::tls::v3::common_tls_context::{
     CombinedCertificateValidationContext, ValidationContextType,
@@ -16,11 +18,11 @@ use envoy_types::util::pack_any;
 use prost::Name;
 use tribune_mesh::{Certificate, Door, Setting};
 use tribune_model::{
-    CaRoots, Leaf, LinkedService, MESH_CIPHER_SUITES, MeshTlsVersion, Protocol, ServiceName,
-    TlsLimits,
+    CaRoots, Leaf, LinkedService, MESH_CIPHER_SUITES, MeshTlsVersion, Protocol, SYSTEM_ROOTS,
+    ServiceName, TlsLimits, TrustedCa,
 };
 
-use super::parts::{boolean, file, from_cluster, inline, matcher, same_stream};
+use super::parts::{boolean, file, from_cluster, inline, matcher, same_stream, variable};
 
 const ROOTS: &str = "roots";
 /// No certificate has this ID.
@@ -137,6 +139,33 @@ pub fn to_linked(link: &LinkedService, protocol: Protocol) -> Option<TransportSo
         ..Default::default()
     };
     (!link.ca_file.is_empty()).then(|| socket(context))
+}
+
+/// Whoever could pose as it could issue tokens, so it is always verified.
+pub fn to_key_server(host: &str, ca: &TrustedCa) -> TransportSocket {
+    let trusted = match ca.inline().unwrap_or_default() {
+        pem if !pem.is_empty() => inline(pem),
+        _ if !ca.filename.is_empty() => file(ca.filename.clone()),
+        _ if !ca.environment_variable.is_empty() => variable(ca.environment_variable.clone()),
+        _ => file(SYSTEM_ROOTS.into()),
+    };
+    let is_name = host.parse::<IpAddr>().is_err();
+    let kind = if is_name { SanType::Dns } else { SanType::IpAddress };
+    let validation = CertificateValidationContext {
+        trusted_ca: Some(trusted),
+        match_typed_subject_alt_names: vec![alternative_name(
+            kind,
+            MatchPattern::Exact(host.into()),
+        )],
+        ..Default::default()
+    };
+    let common = CommonTlsContext {
+        tls_params: Some(parameters(&TlsLimits::default())),
+        validation_context_type: Some(ValidationContextType::ValidationContext(validation)),
+        ..Default::default()
+    };
+    let sni = if is_name { host.into() } else { String::new() };
+    socket(UpstreamTlsContext { common_tls_context: Some(common), sni, ..Default::default() })
 }
 
 /// The best first.

@@ -117,17 +117,13 @@ pub async fn authorize(mut x: Exchange) -> Handled {
     let reply = x.backend().cluster.read(&any_server(&x), &query).await?;
     let found = intentions(&reply)?;
     let (authorized, reason) = match found.deciding(source.as_str()) {
-        Some(Intention { source_name, destination_name, permissions, .. })
-            if !permissions.is_empty() =>
-        {
-            (
-                false,
-                format!(
-                    "Matched L7 intention: default/{source_name} => default/{destination_name}, which \
+        Some(it @ Intention { source_name, destination_name, .. }) if it.judges_requests() => (
+            false,
+            format!(
+                "Matched L7 intention: default/{source_name} => default/{destination_name}, which \
                  denies a connection whose requests are not seen"
-                ),
-            )
-        }
+            ),
+        ),
         Some(Intention { source_name, destination_name, action, precedence, .. }) => (
             found.allows(source.as_str()),
             format!(

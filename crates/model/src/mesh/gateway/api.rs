@@ -8,7 +8,7 @@ use crate::mesh::at;
 use crate::mesh::options::check_header_limit;
 use crate::{
     DefaultTenant, EntryKind, ExternalSecret, GatewayLimits, GatewayTls, Ignored, MeshTlsVersion,
-    NoExtensions, NoJwt, Protocol, ServiceName, WILDCARD,
+    NoExtensions, NoGatewayJwt, Protocol, ServiceName, WILDCARD,
 };
 
 records! {
@@ -32,9 +32,9 @@ records! {
         #[serde(rename = "MaxRequestHeadersKB")]
         pub max_request_headers_kb: Option<u32>,
         #[serde(rename = "Override")]
-        pub overriding_policy: NoJwt,
+        pub overriding_policy: NoGatewayJwt,
         #[serde(rename = "Default")]
-        pub default_policy: NoJwt,
+        pub default_policy: NoGatewayJwt,
     }
 
     pub struct ListenerTls {

@@ -6,7 +6,7 @@ use crate::mesh::http::check_path;
 use crate::mesh::{at, check_service};
 use crate::{
     DefaultTenant, EntryKind, EntryStatus, GatewayLimits, HeaderChanges, Nanoseconds, NoExtensions,
-    NoJwt, NoRouteCertificate, Reference, RequestMatch, Retries, ValueMatch,
+    NoGatewayJwt, NoRouteCertificate, Reference, RequestMatch, Retries, ValueMatch,
 };
 
 const MAX_MATCHES: usize = 1024;
@@ -99,7 +99,7 @@ records! {
         pub retry_filter: Option<Retries>,
         pub timeout_filter: Option<Timeouts>,
         #[serde(rename = "JWT")]
-        pub jwt: NoJwt,
+        pub jwt: NoGatewayJwt,
         pub ext_proc: NoExtensions,
         pub ext_authz: NoExtensions,
     }

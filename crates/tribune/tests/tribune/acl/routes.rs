@@ -10,8 +10,9 @@ use crate::dev;
 use crate::fixtures::{add_check, add_service, create_session, text};
 
 /// What anyone may ask.
-const PUBLIC: [&str; 9] = [
+const PUBLIC: [&str; 10] = [
     "GET /",
+    "GET /ui*",
     "GET /v1/acl/replication",
     "GET /v1/agent/connect/ca/roots",
     "GET /v1/agent/connect/grpc",

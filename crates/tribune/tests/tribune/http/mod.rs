@@ -8,3 +8,4 @@ mod odd_requests;
 mod reads;
 mod sessions;
 mod transport;
+mod ui;

@@ -134,7 +134,7 @@ fn a_mistake_is_named_with_its_place() {
                 "Rules",
                 json!([{"Filters": {"JWT": {"Providers": [{"Name": "a"}]}}}]),
             ),
-            "does not have JWT",
+            "Consul Enterprise",
         ),
         (
             json!({"Kind": "inline-certificate", "Name": "a", "Certificate": "a", "PrivateKey": "b"}),

@@ -47,7 +47,11 @@ export function nodesPage(page) {
       const own = found.filter((check) => !check.ServiceID);
       return { node, own, ofServices: found.filter((check) => check.ServiceID) };
     });
-    nodes.show(rows.sort((a, b) => byName(a.node.Node, b.node.Node)));
+    nodes.show(
+      rows.sort(
+        (a, b) => b.ofServices.length - a.ofServices.length || byName(a.node.Node, b.node.Node),
+      ),
+    );
   }
   return [heading("Nodes"), live(page, ["/v1/catalog/nodes", TELLING], nodes, draw)];
 }

@@ -45,7 +45,7 @@ export function keyEditor(page, key) {
   /** @type {string | undefined} What we wrote, until it has been read back. */
   let written;
   const value = valueField();
-  const notices = h("div", "stack");
+  const notices = h("div", "stack editor");
   const about = h("span");
   const back = keyHref(parentOf(key));
   page.hasEdits = () => value.encoded() !== (base?.Value ?? "");

@@ -8,7 +8,7 @@ import { field, select, textarea } from "../../parts/fields.js";
 import { FORMS, decode, jsonRemark, toBase64, toBytes } from "./value.js";
 
 export function valueField() {
-  const area = textarea("", { rows: 18, oninput: describe });
+  const area = textarea("", { rows: 14, oninput: describe });
   const forms = select(FORMS, "lf", { "aria-label": "Edit as", onchange: convert });
   const remarks = h("span", "muted");
   /** @type {Form} */

@@ -1,5 +1,6 @@
 // Who calls whom and whether they may: a drawing, and the same as a list.
 
+/** @import { Child } from "../../lib/dom.js" */
 /** @import { Page } from "../../lib/page.js" */
 /** @import { Folded } from "../../lib/health.js" */
 /** @import { Intention, Status, Summary } from "../../lib/types.js" */
@@ -7,13 +8,12 @@
 /** @import { Connection } from "./graph.js" */
 /** @import { Verdict } from "./verdict.js" */
 import { read, url } from "../../lib/api.js";
-import { h, patch } from "../../lib/dom.js";
+import { h } from "../../lib/dom.js";
 import { count } from "../../lib/format.js";
 import { foldSidecars } from "../../lib/health.js";
 import { href } from "../../lib/page.js";
-import { matcher } from "../../lib/search.js";
 import { hasToken, session } from "../../lib/session.js";
-import { empty, heading, notice, section } from "../../parts/layout.js";
+import { empty, heading, notice } from "../../parts/layout.js";
 import { live } from "../../parts/live.js";
 import { list } from "../../parts/table.js";
 import { drawing } from "./drawing.js";
@@ -34,35 +34,26 @@ export function topologyPage(page) {
 
 /** @param {Page} page @param {string} [focus] Only this service and its neighbours. */
 export function topology(page, focus) {
-  /** @type {{judged: Judged[], services: Folded[]}} */
-  let shown = { judged: [], services: [] };
+  /** @type {Folded[]} */
+  let services = [];
   let latest = 0;
-  const picture = h("div", "stack");
-  const connections = connectionList(page);
-  connections.addEventListener("input", drawPicture);
-
-  function drawPicture() {
-    const matches = matcher(page.get("q"));
-    const found = shown.judged.filter((it) => matches(searched(it).join("\n").toLowerCase()));
-    const tooMany = `${count(found.length, "connection")} are too many to draw. Search to draw some.`;
-    if (found.length > MAX_DRAWN) patch(picture, notice("info", tooMany));
-    else patch(picture, found.length > 0 && drawing(found, shown.services, focus));
-  }
+  const connections = connectionList(page, (found) => {
+    if (found.length <= MAX_DRAWN) return found.length > 0 && drawing(found, services, focus);
+    const total = count(found.length, "connection");
+    return notice("info", `${total} are too many to draw. Search, or open one service's topology.`);
+  });
 
   /** @param {[Summary[], Intention[]]} data @param {boolean} filtered */
   async function draw([summaries, intentions], filtered) {
     const turn = ++latest;
-    const services = foldSidecars(summaries);
+    services = foldSidecars(summaries);
     const all = connectionsOf(services, intentions).filter((it) => !focus || touches(it, focus));
     // A request without a token is not told that ACLs left something out.
     const judged = await judge(all, filtered || Boolean(session.acls && !hasToken()), page.signal);
-    if (turn !== latest) return;
-    shown = { judged, services };
-    connections.show(judged);
-    drawPicture();
+    if (turn === latest) connections.show(judged);
   }
   const paths = ["/v1/internal/ui/services", "/v1/connect/intentions"];
-  return live(page, paths, [picture, section("Connections", connections)], draw);
+  return live(page, paths, connections, draw);
 }
 
 /**
@@ -88,13 +79,8 @@ async function judge(connections, partial, signal) {
   });
 }
 
-/** @param {Connection} connection */
-function searched({ source, destination }) {
-  return [source, destination];
-}
-
-/** @param {Page} page */
-function connectionList(page) {
+/** @param {Page} page @param {(found: Judged[]) => Child} summary */
+function connectionList(page, summary) {
   /** @param {Judged} it */
   const reason = ({ intention }) =>
     intention
@@ -123,7 +109,8 @@ function connectionList(page) {
       const page = own === pairKey(source, destination) ? "edit" : "new";
       return href(["intentions", page], { source, destination });
     },
-    text: searched,
+    text: (it) => [it.source, it.destination],
+    summary,
     status: (it) => RANKS[it.verdict],
     labels: { critical: "Denied", passing: "Not denied" },
     none: () => empty("topology", "No connections", "Upstreams and intentions are drawn here."),

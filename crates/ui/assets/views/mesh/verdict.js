@@ -1,6 +1,6 @@
 // What intentions say about a connection.
 
-/** @import { Decision, Intention, Permission } from "../../lib/types.js" */
+/** @import { Decision, HeaderMatch, Intention, Permission } from "../../lib/types.js" */
 import { h } from "../../lib/dom.js";
 import { icon } from "../../parts/icons.js";
 
@@ -53,6 +53,17 @@ export function decider(intentions) {
 export function describePermission({ Action, HTTP }) {
   const { PathExact, PathPrefix, PathRegex, Methods, Header } = HTTP;
   const path = PathExact || (PathPrefix && `${PathPrefix}*`) || (PathRegex && `~${PathRegex}`);
-  const headers = Header?.map((it) => `[${it.Invert ? "not " : ""}${it.Name}]`) ?? [];
+  const headers = Header?.map(describeHeader) ?? [];
   return [Action, Methods?.join(","), path, ...headers].filter(Boolean).join(" ");
+}
+
+/** @param {HeaderMatch} header */
+function describeHeader({ Name, Invert, Exact, Prefix, Suffix, Contains, Regex }) {
+  const value =
+    Exact ||
+    (Prefix && `${Prefix}*`) ||
+    (Suffix && `*${Suffix}`) ||
+    (Contains && `*${Contains}*`) ||
+    (Regex && `~${Regex}`);
+  return `[${Invert ? "not " : ""}${Name}${value ? `: ${value}` : ""}]`;
 }

@@ -5,7 +5,9 @@ mod built_in;
 mod certificates;
 mod envoy;
 mod gateways;
+mod jwt;
 mod layer7;
+mod overrides;
 mod scenarios;
 mod web;
 

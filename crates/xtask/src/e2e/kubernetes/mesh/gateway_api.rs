@@ -17,7 +17,7 @@ pub fn play(shop: &Shop) {
     let app = app.with("kubernetes-service", "echo-1");
     shop.apply(&services);
     let listeners = json!([
-        {"name": "http", "port": 80, "protocol": "HTTP"},
+        {"name": "http", "port": 80, "protocol": "HTTP", "allowedRoutes": {"namespaces": {"from": "All"}}},
         {"name": "https", "port": 443, "protocol": "HTTPS", "tls": {"certificateRefs": [{"name": "site"}]}},
         {"name": "tcp", "port": 7000, "protocol": "TCP"},
     ]);
@@ -74,6 +74,7 @@ pub fn play(shop: &Shop) {
     for (path, expected) in [("", "echo-1 200"), ("mirrored", "500"), ("other", "500")] {
         answers(&format!("http://{http}/{path}"), expected);
     }
+    another_namespace_needs_a_grant(shop, &format!("http://{http}/far"));
     shop.intend("echo-1", "deny");
     answers(&format!("http://{http}"), "RBAC: access denied403");
 
@@ -82,6 +83,30 @@ pub fn play(shop: &Shop) {
         || ["api-gateway", "http-route"].map(|it| shop.release.get(&format!("config/{it}")));
     eventually_eq(entries, [json!([]), json!([])]);
     eventually_eq(|| shop.traces_of("door"), (Vec::new(), 0));
+}
+
+fn another_namespace_needs_a_grant(shop: &Shop, url: &str) {
+    let mut rule = to("echo-1");
+    rule["backendRefs"][0]["namespace"] = "shop".into();
+    rule["matches"] = json!([{"path": {"value": "/far"}}]);
+    let rewrite = json!({"path": {"type": "ReplacePrefixMatch", "replacePrefixMatch": "/"}});
+    rule["filters"] = json!([{"type": "URLRewrite", "urlRewrite": rewrite}]);
+    let spec = json!({"parentRefs": [{"name": "door", "namespace": "shop"}], "rules": [rule]});
+    shop.try_apply(&[standard("v1", "HTTPRoute", "far", spec)], "--namespace=default").ok();
+    let is_refused = || {
+        let status =
+            shop.release.kube.get("--namespace=default httproute/far")["status"].to_string();
+        status.contains("RefNotPermitted") && shop.fetch_from_outside(url) == "500"
+    };
+    eventually(is_refused);
+    let from =
+        json!({"group": "gateway.networking.k8s.io", "kind": "HTTPRoute", "namespace": "default"});
+    let spec = json!({"from": [from], "to": [{"group": "", "kind": "Service"}]});
+    shop.apply(&[standard("v1beta1", "ReferenceGrant", "far", spec)]);
+    eventually_eq(|| shop.fetch_from_outside(url), "echo-1 200");
+    shop.kubectl("delete referencegrant/far");
+    eventually(is_refused);
+    shop.kubectl("delete --namespace=default httproute/far");
 }
 
 /// The standard bundle has no TCPRoute, and has a policy that refuses the injector's stand-in.

@@ -35,8 +35,12 @@ pub fn play(shop: &Shop) {
     shop.release.curl("config/service-defaults/cart", &["--request", "DELETE"]).ok();
     eventually_eq(protocol, "http");
 
+    let keys = json!({"remote": {"uri": "http://127.0.0.1:1/keys"}});
+    shop.apply(&[resource("JWTProvider", "staff", json!({"issuer": "hr", "jsonWebKeySet": keys}))]);
+    eventually_eq(|| shop.release.get("config/jwt-provider/staff")["Issuer"].clone(), "hr");
+
     mistakes_are_refused(shop);
-    shop.kubectl("delete servicedefaults/cart --timeout=1m");
+    shop.kubectl("delete servicedefaults/cart jwtproviders/staff --timeout=1m");
     assert_eq!(protocol(), Value::Null);
 }
 
