@@ -38,12 +38,14 @@ impl Client {
     pub async fn restore_snapshot(
         &self,
         archive: impl AsyncRead + Send + Unpin + 'static,
+        allow_loss: bool,
     ) -> Result<(), Error> {
         let frames = stream::try_unfold(archive, |mut archive| async {
             let mut chunk = BytesMut::with_capacity(CHUNK_BYTES);
             let length = archive.read_buf(&mut chunk).await?;
             io::Result::Ok((length > 0).then(|| (Frame::data(chunk.freeze()), archive)))
         });
-        self.put("snapshot").upload(StreamBody::new(frames).boxed_unsync()).await
+        let request = self.put("snapshot").flag("allow-loss", allow_loss);
+        request.upload(StreamBody::new(frames).boxed_unsync()).await
     }
 }

@@ -9,7 +9,7 @@ use crate::finding::{Findings, Location};
 use crate::schema::{AGENT, Fate, Key, Kind, Member, Table};
 use crate::settings::{Setting, Settings, Value};
 use crate::sources::Document;
-use crate::{Format, scalars, suggest};
+use crate::{Bearing, Format, scalars, suggest};
 
 pub(crate) fn decode(document: &Document, findings: &mut Findings) -> Settings {
     Decoder { document, findings }.record(&AGENT, &document.entries)
@@ -165,7 +165,7 @@ impl Decoder<'_> {
                     .merge_one("acl.enabled", Setting { value: Value::Bool(true), at: at.clone() });
             }
             if settings.get(current).is_some() && !matches!(setting.value, Value::List(_)) {
-                self.findings.warn(
+                self.findings.bearing(Bearing::Harmless).warn(
                     &at,
                     format!("`{old}` is ignored, because `{current}` is set too"),
                     "remove it",
@@ -175,7 +175,11 @@ impl Decoder<'_> {
             if matches!(key.fate, Fate::Renamed(_)) {
                 let also = if enables_acls { " and `acl { enabled = true }`" } else { "" };
                 let fix = format!("write `{}`{also}", suggest::nested(current));
-                self.findings.warn(&at, format!("`{old}` is now called `{current}`"), fix);
+                self.findings.bearing(Bearing::Harmless).warn(
+                    &at,
+                    format!("`{old}` is now called `{current}`"),
+                    fix,
+                );
             }
             settings.merge_one(current, setting);
         }

@@ -1,6 +1,6 @@
 //! Reports the settings that this build does not honour, as the key tables say.
 
-use crate::finding::{Findings, Location};
+use crate::finding::{Bearing, Findings, Location};
 use crate::schema::{Fate, Feature, Key, Kind};
 use crate::settings::{Setting, Settings, Value};
 
@@ -12,7 +12,7 @@ pub(crate) fn report(settings: &Settings, findings: &mut Findings) {
             Cause::NoEffect(reason) => no_effect(&paths, at, reason, findings),
             Cause::Needs(Feature { name, fix }) => {
                 let needs = if paths.len() == 1 { "needs" } else { "need" };
-                findings.cannot_start(
+                findings.bearing(Bearing::Unbuilt).cannot_start(
                     at,
                     format!("{} {needs} {name}, which this build lacks", list(&paths)),
                     fix,
@@ -24,7 +24,7 @@ pub(crate) fn report(settings: &Settings, findings: &mut Findings) {
 
 pub(crate) fn no_effect(paths: &[&str], at: &Location, reason: &str, findings: &mut Findings) {
     let (has, it) = if paths.len() == 1 { ("has", "it") } else { ("have", "them") };
-    findings.warn(
+    findings.bearing(Bearing::Harmless).warn(
         at,
         format!("{} {has} no effect: {reason}", list(paths)),
         format!("remove {it} to silence this"),

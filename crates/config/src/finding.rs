@@ -18,6 +18,19 @@ pub struct Finding {
     pub message: String,
     pub fix: String,
     pub location: Option<Location>,
+    pub bearing: Bearing,
+}
+
+/// What the doctor makes of a finding.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Bearing {
+    Fault,
+    /// An idle or outdated setting, with which all works.
+    Harmless,
+    /// No fault for Consul, which has the feature.
+    Unbuilt,
+    /// gRPC demands certificates of Envoy.
+    GrpcClients,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -114,9 +127,17 @@ impl fmt::Debug for Location {
 pub(crate) struct Findings {
     kept: Vec<Finding>,
     counts: [usize; 3],
+    /// For the next one.
+    bearing: Option<Bearing>,
 }
 
 impl Findings {
+    /// Gives the next finding another bearing than [`Bearing::Fault`].
+    pub fn bearing(&mut self, bearing: Bearing) -> &mut Self {
+        self.bearing = Some(bearing);
+        self
+    }
+
     pub fn warn<'a>(
         &mut self,
         at: impl Into<Option<&'a Location>>,
@@ -152,7 +173,10 @@ impl Findings {
         fix: &dyn fmt::Display,
     ) {
         let (message, fix) = (message.to_string(), fix.to_string());
-        let finding = Finding { class, message, fix, location: at.cloned() };
+        let usual =
+            if tribune_model::is_unbuilt(&message) { Bearing::Unbuilt } else { Bearing::Fault };
+        let bearing = self.bearing.take().unwrap_or(usual);
+        let finding = Finding { class, message, fix, location: at.cloned(), bearing };
         // HTTPS and RPC may inherit one mistake from `tls.defaults`.
         if self.kept.contains(&finding) {
             return;
@@ -175,7 +199,13 @@ impl Findings {
                     format!("{more} more are not shown"),
                     "mend those above to see them".to_owned(),
                 );
-                self.kept.push(Finding { class, message, fix, location: None });
+                self.kept.push(Finding {
+                    class,
+                    message,
+                    fix,
+                    location: None,
+                    bearing: Bearing::Harmless,
+                });
             }
         }
         self.kept.sort_by_key(|finding| finding.class);

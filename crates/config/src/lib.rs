@@ -17,10 +17,11 @@ mod settings;
 mod sources;
 mod suggest;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use config::*;
-pub use finding::{Class, Finding, Location, Purpose};
+pub use finding::{Bearing, Class, Finding, Location, Purpose};
 pub use flags::{AgentFlags, Format};
 pub use host::Host;
 pub use tribune_gostyle::sockaddr::{Flags as InterfaceFlags, Interface};
@@ -36,6 +37,8 @@ pub struct Loaded<T = Config> {
     pub config: Option<T>,
     /// Warnings first, errors last.
     pub findings: Vec<Finding>,
+    /// Where each key is set.
+    pub places: BTreeMap<&'static str, Location>,
 }
 
 impl<T> Loaded<T> {
@@ -90,8 +93,9 @@ fn assemble<T>(
     for document in documents {
         settings.merge(decode::decode(document, &mut findings));
     }
+    let places = settings.iter().map(|(key, setting)| (key.path, setting.at.clone())).collect();
     // Judging what is left after a typo would only report the typo's consequences.
     let built = (!findings.has(Class::Error)).then(|| build(settings, &mut findings));
     let refused = findings.has(Class::Error) || findings.has(Class::CannotStart);
-    Loaded { config: built.filter(|_| !refused), findings: findings.finish() }
+    Loaded { config: built.filter(|_| !refused), findings: findings.finish(), places }
 }

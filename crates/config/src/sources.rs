@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tribune_hcl::{Entry, Node, Value};
 
 use crate::finding::{Findings, Location, Source};
-use crate::{Format, Host};
+use crate::{Bearing, Format, Host};
 
 /// A parsed source.
 pub(crate) struct Document {
@@ -65,7 +65,7 @@ fn read_file(
     };
     match read {
         Ok(Some((bytes, format))) => return parse_bytes(name, bytes, format, findings),
-        Ok(None) => findings.warn(
+        Ok(None) => findings.bearing(Bearing::Harmless).warn(
             None,
             format!("{name} is skipped: its name does not end in .hcl or .json"),
             "if it is configuration, rename it or pass -config-format",

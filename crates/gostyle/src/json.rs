@@ -11,7 +11,21 @@ use serde_json::{Error, Value};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unknown {
     Refuse,
+    /// For what a Go program stored, which has every field that it knows.
+    RefuseUnlessZero,
     Ignore,
+}
+
+/// Whether it is what Go has in a field that was never set.
+pub fn is_zero(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(set) => !set,
+        Value::Number(number) => number.as_f64() == Some(0.0),
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.values().all(is_zero),
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -124,6 +138,9 @@ impl<'de> Deserializer<'de> for Folding {
                 Some(field) if !value.is_null() => matched.push((*field, Self { value, rules })),
                 None if rules.unknown == Unknown::Refuse => {
                     return Err(unknown_field(&key, fields));
+                }
+                None if rules.unknown == Unknown::RefuseUnlessZero && !is_zero(&value) => {
+                    return Err(Error::custom(format!("tribune has no setting {key:.80?}")));
                 }
                 _ => {}
             }

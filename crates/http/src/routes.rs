@@ -82,6 +82,8 @@ impl Default for Routes {
             "/v1/agent/health/service/name/*" => GET [Handler] services::health_by_name;
 
             "/v1/agent/self" => GET [Needs(Agent, Read)] agent::describe;
+            "/v1/agent/condition" => GET [Needs(Agent, Read)] agent::condition;
+            "/v1/internal/ui/doctor" => GET [Needs(Operator, Read)] agent::diagnose;
             "/v1/agent/host" => GET [Needs(Operator, Read)] host::describe;
             "/v1/agent/version" => GET [Public] agent::version;
             "/v1/agent/members" => GET [Handler] members::list;

@@ -14,6 +14,7 @@ mod resources;
 mod retry;
 mod servers;
 pub mod setup;
+pub mod survey;
 pub mod sync;
 
 use anyhow::{Context, Result};

@@ -1,6 +1,6 @@
 //! What an agent knows without asking a server: itself, its peers and recent events.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +58,19 @@ pub struct AgentIdentity {
     pub revision: String,
     pub server: bool,
     pub version: String,
+}
+
+/// The Envoys that have come to an agent, by proxy ID.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct ProxyConditions {
+    pub connected: BTreeSet<String>,
+    /// What one that is connected has rejected, or could not be given.
+    pub faults: BTreeMap<String, String>,
+    /// Why one was lately turned away.
+    pub refusals: BTreeMap<String, String>,
+    /// Likewise, before it could say who it is.
+    pub handshake_failure: Option<String>,
 }
 
 /// An agent in the datacenter.

@@ -36,6 +36,21 @@ pub enum ServerRef {
     Address(String),
 }
 
+/// Whether a restore may leave out what tribune cannot carry from a snapshot of Consul's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    Refused,
+    Allowed,
+}
+
+/// Where a server saves snapshots of its own accord, how often, and how many it keeps.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SnapshotSchedule {
+    pub path: std::path::PathBuf,
+    pub interval: Duration,
+    pub retain: usize,
+}
+
 /// Where a server stands before a cluster is founded.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

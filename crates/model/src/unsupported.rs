@@ -4,21 +4,11 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
+use tribune_gostyle::json::is_zero;
 
 use crate::mesh::unbuilt;
 
 const ENTERPRISE: &str = "namespaces and partitions are Consul Enterprise features; leave this out";
-
-fn is_zero(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::Bool(set) => !set,
-        Value::Number(number) => number.as_f64() == Some(0.0),
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.values().all(is_zero),
-    }
-}
 
 macro_rules! only_when {
     ($(#[$meta:meta])* $name:ident, $acceptable:expr, $refusal:expr) => {

@@ -65,7 +65,7 @@ pub trait Handler: Send + Sync + 'static {
 
     async fn save(&self, from: Sender, caller: &Caller) -> Result<(Provenance, Archive<'static>)>;
 
-    async fn restore(&self, from: Sender, caller: &Caller, archive: Archive<'_>) -> Result<()>;
+    async fn restore(&self, from: Sender, caller: &Caller, upload: Upload<'_>) -> Result<()>;
 
     /// Serves another server's Raft traffic until the stream ends.
     async fn raft(&self, stream: Box<dyn Stream>);

@@ -144,8 +144,13 @@ impl Snapshots for Relay {
         self.relay(|server| async move { server.save(caller).await }).await
     }
 
-    async fn restore(&self, caller: &Caller, archive: Archive<'_>) -> Result<()> {
-        let upload = &Upload::new(archive);
+    async fn restore(
+        &self,
+        caller: &Caller,
+        archive: Archive<'_>,
+        loss: tribune_model::Loss,
+    ) -> Result<()> {
+        let upload = &Upload::new(archive, loss);
         self.relay(|server| async move { server.restore(caller, upload).await }).await
     }
 }

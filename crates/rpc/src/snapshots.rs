@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
-use tribune_model::{Error, Result};
+use tribune_model::{Error, Loss, Result};
 use tribune_seam::{Archive, Caller, Provenance};
 
 use crate::{Handler, Purpose, Remote, Sender, Stream, message};
@@ -43,14 +43,18 @@ enum Frame {
 enum Wish {
     Save,
     Restore,
+    RestoreWithLoss,
 }
 
 /// An archive to restore. It can be offered to one server after another, until one starts to read.
-pub struct Upload<'a>(Mutex<Option<Archive<'a>>>);
+pub struct Upload<'a> {
+    archive: Mutex<Option<Archive<'a>>>,
+    pub loss: Loss,
+}
 
 impl<'a> Upload<'a> {
-    pub fn new(archive: Archive<'a>) -> Self {
-        Self(Mutex::new(Some(archive)))
+    pub fn new(archive: Archive<'a>, loss: Loss) -> Self {
+        Self { archive: Mutex::new(Some(archive)), loss }
     }
 
     /// No failure from here on is transient, as there can be no second attempt.
@@ -58,7 +62,7 @@ impl<'a> Upload<'a> {
     where
         F: Future<Output = Result<()>>,
     {
-        let archive = self.0.lock().take();
+        let archive = self.archive.lock().take();
         let result = match archive {
             Some(archive) => restore(archive).await,
             None => Err(Error::NoLeader),
@@ -84,7 +88,8 @@ impl Remote {
     }
 
     pub async fn restore(&self, caller: &Caller, upload: &Upload<'_>) -> Result<()> {
-        let (Frame::Ready, server) = self.ask_for(caller, Wish::Restore).await? else {
+        let wish = if upload.loss == Loss::Allowed { Wish::RestoreWithLoss } else { Wish::Restore };
+        let (Frame::Ready, server) = self.ask_for(caller, wish).await? else {
             return Err(Error::unexpected());
         };
         upload.spend(|archive| upload_to(server, archive)).await
@@ -130,7 +135,8 @@ pub(crate) async fn serve(handler: &dyn Handler, mut agent: Box<dyn Stream>) {
             send(&mut agent, &Frame::Ready).await?;
             Ok::<_, Error>(receive_archive(&mut agent))
         });
-        handler.restore(from, &caller, archive.try_flatten().boxed()).await?;
+        let loss = if wish == Wish::RestoreWithLoss { Loss::Allowed } else { Loss::Refused };
+        handler.restore(from, &caller, Upload::new(archive.try_flatten().boxed(), loss)).await?;
         send(&mut agent, &Frame::End).await
     };
     if let Err(error) = served.await

@@ -4,10 +4,20 @@ use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 use tribune_model::{AgentInfo, GrpcInfo, Result};
 
+use crate::Token;
+
 #[async_trait]
 pub trait Control: Send + Sync {
     fn describe(&self) -> AgentInfo;
     fn grpc(&self) -> GrpcInfo;
+    /// What the doctor cannot learn from Consul's endpoints.
+    async fn condition(&self) -> Result<serde_json::Value>;
+    /// The doctor's report, as far as the token can see: on all, or on the path between two services.
+    async fn diagnose(
+        &self,
+        token: &Token,
+        path: Option<(&str, &str)>,
+    ) -> Result<serde_json::Value>;
     /// Reads the configuration again. If that fails, the running one stays.
     async fn reload(&self) -> Result<()>;
     /// Leaves the datacenter, and then stops the agent.

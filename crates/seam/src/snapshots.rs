@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use serde::{Deserialize, Serialize};
-use tribune_model::{Index, Result};
+use tribune_model::{Index, Loss, Result};
 
 use crate::Caller;
 
@@ -18,7 +18,7 @@ pub trait Snapshots: Send + Sync {
     async fn save(&self, caller: &Caller) -> Result<(Provenance, Archive<'static>)>;
 
     /// Replaces the whole state, or none of it. A refusal may leave the archive unread.
-    async fn restore(&self, caller: &Caller, archive: Archive<'_>) -> Result<()>;
+    async fn restore(&self, caller: &Caller, archive: Archive<'_>, loss: Loss) -> Result<()>;
 }
 
 /// How recent a snapshot is.

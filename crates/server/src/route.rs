@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::time::Instant;
-use tribune_model::{Call, Error, Index, Outcome, Query, Request, Response, Result, WriteId};
+use tribune_model::{Call, Error, Index, Loss, Outcome, Query, Request, Response, Result, WriteId};
 use tribune_rpc::{Handler, Remote, Sender, Stream, Upload, hold, hold_watch};
 use tribune_seam::{Archive, Caller, Cluster, Freshness, Provenance, Reply, Snapshots};
 
@@ -120,8 +120,7 @@ impl Server {
         self.route(from, caller, Needs::to_read(caller), || self.save_here(caller), there).await
     }
 
-    async fn route_restore(&self, from: From, caller: &Caller, archive: Archive<'_>) -> Result<()> {
-        let upload = &Upload::new(archive);
+    async fn route_restore(&self, from: From, caller: &Caller, upload: &Upload<'_>) -> Result<()> {
         let there = |leader: Arc<Remote>| async move { leader.restore(caller, upload).await };
         let here = || self.restore_here(caller, upload);
         self.route(from, caller, Needs::LeaderAtFirst, here, there).await
@@ -200,7 +199,7 @@ impl Server {
 
     /// A server that is still being filled would answer that nothing exists. With no leader to
     /// ask instead, whatever it has kept is better than nothing.
-    fn has_usable_copy(&self) -> bool {
+    pub(crate) fn has_usable_copy(&self) -> bool {
         if self.caught_up.load(Ordering::Relaxed) {
             return true;
         }
@@ -257,8 +256,8 @@ impl Snapshots for Server {
         self.route_save(None, caller).await
     }
 
-    async fn restore(&self, caller: &Caller, archive: Archive<'_>) -> Result<()> {
-        self.route_restore(None, caller, archive).await
+    async fn restore(&self, caller: &Caller, archive: Archive<'_>, loss: Loss) -> Result<()> {
+        self.route_restore(None, caller, &Upload::new(archive, loss)).await
     }
 }
 
@@ -297,8 +296,8 @@ impl Handler for Server {
         self.route_save(Some(from), caller).await
     }
 
-    async fn restore(&self, from: Sender, caller: &Caller, archive: Archive<'_>) -> Result<()> {
-        self.route_restore(Some(from), caller, archive).await
+    async fn restore(&self, from: Sender, caller: &Caller, upload: Upload<'_>) -> Result<()> {
+        self.route_restore(Some(from), caller, &upload).await
     }
 
     async fn raft(&self, stream: Box<dyn Stream>) {

@@ -1,15 +1,18 @@
 //! The archive in which users keep a snapshot: a gzipped tar of `meta.json`, `state.bin` and
-//! `SHA256SUMS`. It is Consul's, except that `state.bin` is in the store's format.
+//! `SHA256SUMS`. It is Consul's, except that `state.bin` is in the store's format. Consul's own
+//! `state.bin` is read too.
 //!
-//! Everything here streams, over blocking I/O.
+//! All I/O blocks, and all but the conversion from Consul streams.
 
+mod consul;
 mod hashing;
 mod read;
 mod write;
 
 use serde::{Deserialize, Serialize};
 
-pub use read::{read, verify};
+pub use consul::Losses;
+pub use read::{Row, Target, read, survey, verify};
 pub use write::write;
 
 const META: &str = "meta.json";

@@ -5,10 +5,12 @@ use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Read};
 
 use flate2::read::MultiGzDecoder;
+use tribune_model::Loss;
 use tribune_store::{RawRecord, RecordReader};
 
+use crate::consul::{self, Converted};
 use crate::hashing::Hashing;
-use crate::{MAX_STATE_BYTES, META, Meta, STATE, SUMS, VERSION};
+use crate::{Losses, MAX_STATE_BYTES, META, Meta, STATE, SUMS, VERSION};
 
 const MAX_TEXT_BYTES: u64 = 64 << 10;
 /// Tar pads its end with zeros, by default to 10 KiB.
@@ -17,33 +19,80 @@ const MAX_PADDING_BYTES: u64 = 1 << 20;
 const MAX_ARCHIVE_BYTES: u64 = MAX_STATE_BYTES + (64 << 20);
 const BUFFER_BYTES: usize = 64 << 10;
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
-/// Consul's `state.bin` opens with a small MessagePack map, and tribune's with a format number.
-const CONSUL_OPENINGS: std::ops::RangeInclusive<u8> = 0x80..=0x8f;
+
+/// One record, as the archive has it.
+pub struct Row<'a> {
+    pub kind: &'static str,
+    /// For an entry of the key/value store.
+    pub key: Option<&'a str>,
+    pub size: usize,
+}
+
+/// Where an archive is to be restored.
+pub struct Target {
+    pub datacenter: String,
+    pub loss: Loss,
+}
 
 /// Checks that the archive is whole, whether tribune or Consul made it.
 pub fn verify(archive: impl Read) -> io::Result<Meta> {
     unpack(archive, |state| io::copy(state, &mut io::sink()).map(drop).map_err(damaged))
 }
 
-/// Hands over each record. The checksums come last: trust none of them unless this succeeds.
+/// Shows each record, and says what a restore would leave out.
+pub fn survey(archive: impl Read, mut each: impl FnMut(Row<'_>)) -> io::Result<(Meta, Losses)> {
+    let (meta, converted) = scan(archive, &mut each, |_| Ok(()))?;
+    Ok((meta, converted.map(|it| it.losses).unwrap_or_default()))
+}
+
+/// Hands over each record in the store's format. The checksums may come last: trust none of the
+/// records unless this succeeds.
 pub fn read(
     archive: impl Read,
-    mut each: impl FnMut(RawRecord<'_>) -> io::Result<()>,
-) -> io::Result<Meta> {
-    unpack(archive, |state| {
-        if state.fill_buf().map_err(damaged)?.first().is_some_and(|it| CONSUL_OPENINGS.contains(it))
-        {
-            return Err(io::Error::other(
-                "the snapshot was made by Consul, and this version of tribune reads only its own: \
-                 move keys with `consul kv export` and `tribune kv import`",
-            ));
+    target: &Target,
+    mut each: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<(Meta, Losses)> {
+    let (meta, converted) = scan(archive, &mut |_| {}, &mut each)?;
+    let Some(Converted { state, datacenter, losses }) = converted else {
+        return Ok((meta, Losses::default()));
+    };
+    if !datacenter.is_empty() && !datacenter.eq_ignore_ascii_case(&target.datacenter) {
+        return Err(io::Error::other(format!(
+            "the snapshot is of the datacenter {datacenter:.80?}, which its certificates and ACLs \
+             name, and this is {:?}: start the new servers with that `datacenter`",
+            target.datacenter
+        )));
+    } else if !losses.is_empty() && target.loss == Loss::Refused {
+        return Err(io::Error::other(format!(
+            "tribune cannot carry all of this snapshot.\n{losses}Change or delete these in Consul \
+             and save again, or go on without them: add -allow-loss, or ?allow-loss over HTTP"
+        )));
+    }
+    state.each_record(each).map(|()| (meta, losses))
+}
+
+/// Only tribune's own records go to `own`. Consul's are converted as a whole.
+fn scan(
+    archive: impl Read,
+    each: &mut dyn FnMut(Row<'_>),
+    mut own: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<(Meta, Option<Converted>)> {
+    let mut foreign = None;
+    let meta = unpack(archive, |state| {
+        let opening = state.fill_buf().map_err(damaged)?.first();
+        if opening.is_some_and(|byte| consul::OPENINGS.contains(byte)) {
+            foreign = Some(consul::Reader::read(state, each)?);
+            return Ok(());
         }
         let mut records = RecordReader::new(state)?;
-        while let Some(record) = records.read()? {
-            each(record)?;
+        while let Some(RawRecord { kind, key, bytes }) = records.read()? {
+            each(Row { kind, key, size: bytes.len() });
+            own(bytes)?;
         }
         Ok(())
-    })
+    })?;
+    let converted = foreign.map(|reader| reader.finish(meta.index));
+    Ok((meta, converted))
 }
 
 fn unpack(
@@ -122,7 +171,7 @@ fn parse_meta(text: impl Read) -> io::Result<Meta> {
     Ok(meta)
 }
 
-fn damaged(cause: impl Display) -> io::Error {
+pub(crate) fn damaged(cause: impl Display) -> io::Error {
     // The cause may quote the archive.
     let cause = cause.to_string().replace(char::is_control, " ");
     io::Error::other(format!("the snapshot is damaged or cut short: {cause:.200}"))

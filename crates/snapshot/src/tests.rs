@@ -27,11 +27,9 @@ fn sample() -> Vec<u8> {
 /// The ID and the records, or the refusal.
 fn contents(archive: &[u8]) -> String {
     let mut records = String::new();
-    let read = read(archive, |record| {
-        records += &format!(", {} {}", record.kind, record.key.unwrap_or("-"));
-        Ok(())
-    });
-    read.map_or_else(|error| error.to_string(), |meta| meta.id + &records)
+    let read =
+        survey(archive, |row| records += &format!(", {} {}", row.kind, row.key.unwrap_or("-")));
+    read.map_or_else(|error| error.to_string(), |(meta, _)| meta.id + &records)
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -73,12 +71,12 @@ fn format_1_is_read_in_any_order_and_holds_no_receipts() {
 fn an_archive_cut_or_flipped_anywhere_is_refused() {
     for at in 0..FORMAT_1.len() {
         assert!(verify(&FORMAT_1[..at]).is_err(), "cut at {at}");
-        assert!(read(&FORMAT_1[..at], |_| Ok(())).is_err(), "cut at {at}");
+        assert!(survey(&FORMAT_1[..at], |_| {}).is_err(), "cut at {at}");
         let mut flipped = FORMAT_1.to_vec();
         flipped[at] ^= 0xff;
         // Some flips change nothing: gzip's time stamp, or where a run of zeros is copied from.
         let is_harmless = gunzip(&flipped) == gunzip(FORMAT_1);
-        assert!(is_harmless || read(&flipped[..], |_| Ok(())).is_err(), "flip at {at}");
+        assert!(is_harmless || survey(&flipped[..], |_| {}).is_err(), "flip at {at}");
     }
 }
 
@@ -104,12 +102,6 @@ fn each_fault_is_named() {
         let refusal = contents(&archive);
         assert!(refusal.contains(cause), "{refusal} is not {cause}");
     }
-}
-
-#[test]
-fn consuls_state_is_refused_by_name() {
-    let refusal = contents(&repacked(|it| it[1].1 = b"\x81\xa9LastIndex\x0c".into()));
-    assert!(refusal.contains("made by Consul"), "{refusal}");
 }
 
 #[test]

@@ -117,7 +117,7 @@ fn admit_node(node: &mut Node, admission: &Admission) -> Result<()> {
     node.meta.iter().try_for_each(|meta| validate_meta(meta, ReservedKeys::Allow)).or_else(reject)
 }
 
-fn admit_service(service: &mut Service) -> Result<()> {
+pub(crate) fn admit_service(service: &mut Service) -> Result<()> {
     service.normalize().or_else(reject)
 }
 
@@ -151,7 +151,7 @@ fn admit_session(session: &Session, admission: &Admission) -> Result<()> {
     Ok(())
 }
 
-fn admit_query(query: &PreparedQuery, admission: &Admission) -> Result<()> {
+pub(crate) fn admit_query(query: &PreparedQuery, admission: &Admission) -> Result<()> {
     let service = &query.service;
     if service.service.is_empty() {
         return reject("Must provide a Service name to query");

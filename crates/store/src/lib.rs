@@ -8,6 +8,7 @@ mod acl;
 mod admit;
 mod command;
 mod history;
+mod import;
 mod mesh;
 mod read;
 mod receipts;
@@ -31,6 +32,7 @@ pub use acl::{AclChange, Fact, Need, Review, Viewer, admit_acl, builtin_records,
 pub use admit::{Admission, admit, admit_txn};
 pub use command::{Change, Command, decode_outcome, encode_outcome};
 pub use history::Topic;
+pub use import::Import;
 pub use mesh::{Authority, MeshChange};
 pub use read::Reading;
 pub use restore::RestoreStep;

@@ -142,6 +142,18 @@ impl<R: Read> Read for Copying<'_, R> {
     }
 }
 
+fn encode(
+    mut records: impl Iterator<Item = Record>,
+    mut each: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut encoded = Vec::new();
+    records.try_for_each(|record| {
+        encoded.clear();
+        rmp_serde::encode::write_named(&mut encoded, &record).map_err(io::Error::other)?;
+        each(&encoded)
+    })
+}
+
 fn read_format(input: &mut dyn Read) -> io::Result<()> {
     let mut format = [0];
     input.read_exact(&mut format).map_err(unreadable)?;
@@ -158,15 +170,15 @@ fn unreadable(error: impl std::fmt::Display) -> io::Error {
 impl State {
     pub fn write_snapshot(&self, out: &mut dyn Write) -> io::Result<()> {
         out.write_all(&[SNAPSHOT_FORMAT])?;
-        let mut encoded = Vec::new();
         let staged = self.staged.iter().flat_map(|staged| {
             std::iter::once(Record::Staged(staged.id.clone())).chain(staged.state.records())
         });
-        self.records().chain(staged).chain([Record::End]).try_for_each(|record| {
-            encoded.clear();
-            rmp_serde::encode::write_named(&mut encoded, &record).map_err(io::Error::other)?;
-            out.write_all(&encoded)
-        })
+        encode(self.records().chain(staged).chain([Record::End]), |bytes| out.write_all(bytes))
+    }
+
+    /// As a [`RecordReader`] would give them.
+    pub fn each_record(&self, each: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+        encode(self.records(), each)
     }
 
     pub fn read_snapshot(input: &mut dyn Read) -> io::Result<Self> {

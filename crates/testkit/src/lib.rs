@@ -14,6 +14,7 @@
 mod agent;
 mod cluster;
 mod dns;
+mod doctor;
 mod http;
 mod port;
 mod process;
@@ -25,6 +26,7 @@ mod wait;
 pub use agent::Agent;
 pub use cluster::{Cluster, ClusterSetup};
 pub use dns::{Dns, DnsReply};
+pub use doctor::{Doctor, Finding};
 pub use http::{Body, Http, Pending, Request, Response};
 pub use nix::sys::signal::Signal;
 pub use port::Port;

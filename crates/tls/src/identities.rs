@@ -42,22 +42,12 @@ pub(crate) struct Identities {
 
 impl Files {
     pub fn read(settings: &TlsSettings) -> Result<Self, Error> {
-        let files = Self {
+        Ok(Self {
             settings: settings.clone(),
             https: Protocol::load("https", &settings.https)?,
             grpc: Protocol::load("grpc", &settings.grpc)?,
             rpc: Protocol::load("internal_rpc", &settings.internal_rpc)?,
-        };
-        files.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-        Ok(files)
-    }
-
-    pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::from_iter(
-            [&self.https, &self.grpc, &self.rpc].into_iter().filter_map(Protocol::warning),
-        );
-        warnings.dedup();
-        warnings
+        })
     }
 }
 

@@ -5,6 +5,7 @@ mod failure;
 pub mod files;
 mod identities;
 mod protocol;
+pub mod review;
 mod role;
 mod roots;
 mod stream;
@@ -50,7 +51,8 @@ pub enum Error {
 pub struct Tls(watch::Sender<Arc<Identities>>);
 
 impl Tls {
-    /// Reads the files, and logs any [`warnings`](Self::warnings).
+    /// Reads the files. A certificate outside its dates loads, so that an agent can start and be
+    /// reloaded.
     pub fn load(settings: &TlsSettings) -> Result<Self, Error> {
         let identities = Identities::new(Files::read(settings)?, FromMesh::default())?;
         Ok(Self(watch::Sender::new(Arc::new(identities))))
@@ -88,11 +90,6 @@ impl Tls {
             .await
             .ok();
         self.current()
-    }
-
-    /// Certificates that loaded, but which peers will refuse.
-    pub fn warnings(&self) -> Vec<String> {
-        self.current().files.warnings()
     }
 
     pub fn has_https_identity(&self) -> bool {

@@ -4,14 +4,12 @@ use std::sync::Arc;
 
 use rustls::client::Resumption;
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::UnixTime;
 use rustls::server::NoServerSessionStorage;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, ServerConfig, SupportedProtocolVersion};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 use tribune_model::{CipherSuite, TlsProtocol, TlsVersion};
 
-use crate::failure::date;
 use crate::verifier::{ClientVerifier, ServerVerifier};
 use crate::{Error, PROVIDER, Roots, files};
 
@@ -104,26 +102,6 @@ impl Protocol {
         };
         config.resumption = Resumption::disabled();
         Ok(Arc::new(config).into())
-    }
-
-    /// A certificate outside its dates. It still loads, so that an agent can start and be reloaded.
-    pub(crate) fn warning(&self) -> Option<String> {
-        let (path, leaf) =
-            (self.settings.cert_file.as_ref()?, self.identity.as_ref()?.cert.first()?);
-        let leaf = webpki::EndEntityCert::try_from(leaf).ok()?;
-        // webpki checks the dates before it looks for an issuer.
-        let usage = webpki::KeyUsage::server_auth();
-        match leaf.verify_for_usage(&[], &[], &[], UnixTime::now(), usage, None, None).err()? {
-            webpki::Error::CertExpired { not_after, .. } => Some(format!(
-                "cert_file {path:?} expired at {}, so peers will refuse it; renew it and reload",
-                date(not_after)
-            )),
-            webpki::Error::CertNotValidYet { not_before, .. } => Some(format!(
-                "cert_file {path:?} is not valid until {}; check this machine's clock",
-                date(not_before)
-            )),
-            _ => None,
-        }
     }
 
     fn roots(&self, wanted_by: &str) -> Result<Arc<Roots>, Error> {

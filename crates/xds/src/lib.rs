@@ -11,6 +11,7 @@ mod follower;
 mod inputs;
 mod listen;
 mod resources;
+mod roll;
 mod service;
 mod session;
 
@@ -40,10 +41,16 @@ pub struct Backend {
 pub struct Xds {
     backend: Arc<Backend>,
     seats: Arc<Semaphore>,
+    roll: roll::Roll,
 }
 
 impl Xds {
     pub fn new(backend: Backend) -> Self {
-        Self { backend: Arc::new(backend), seats: Arc::new(Semaphore::new(MAX_STREAMS)) }
+        let seats = Arc::new(Semaphore::new(MAX_STREAMS));
+        Self { backend: Arc::new(backend), seats, roll: roll::Roll::default() }
+    }
+
+    pub fn conditions(&self) -> tribune_model::ProxyConditions {
+        self.roll.conditions()
     }
 }

@@ -74,7 +74,9 @@ impl Xds {
             };
             let (xds, tls) = (self.clone(), tls.clone());
             tasks.spawn(stop.clone().run_until_cancelled_owned(async move {
+                let roll = xds.roll.clone();
                 if let Err(cause) = xds.greet(socket, accepts, &tls).await {
+                    roll.refused(None, &cause);
                     tracing::warn!(from, "refused a gRPC connection: {cause}");
                 }
             }));

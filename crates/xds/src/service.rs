@@ -39,13 +39,14 @@ impl AggregatedDiscoveryService for Xds {
         let seat = self.seat().map_err(logged)?;
         let token = self.token(&request).map_err(logged)?;
         // HTTP/2 asks for a response only when it can send one, so nothing queues for a slow proxy.
-        let responses = Session::open(self.backend.clone(), token, request.into_inner())
-            .map_err(logged)
-            .map_ok(|session| {
-                stream::try_unfold((Box::new(session), seat), |(mut session, seat)| async {
-                    Ok(session.next().await?.map(|response| (response, (session, seat))))
-                })
-            });
+        let responses =
+            Session::open(self.backend.clone(), self.roll.clone(), token, request.into_inner())
+                .map_err(logged)
+                .map_ok(|session| {
+                    stream::try_unfold((Box::new(session), seat), |(mut session, seat)| async {
+                        Ok(session.next().await?.map(|response| (response, (session, seat))))
+                    })
+                });
         Ok(Response::new(responses.try_flatten_stream().boxed()))
     }
 }

@@ -19,6 +19,7 @@ use crate::delta::{Delta, Rejection};
 use crate::feeds::{Event, Source};
 use crate::follower::Follower;
 use crate::inputs::{Inputs, Replanned};
+use crate::roll::{Presence, Roll};
 
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// Of a proxy's ID, and of its node's name.
@@ -34,11 +35,18 @@ pub struct Session {
     delta: Delta,
     /// Whether it has been said that the proxy is not registered.
     is_missed: bool,
+    roll: Roll,
+    presence: Presence,
+    /// Why the proxy's settings cannot be applied.
+    fault: Option<String>,
+    /// Those that still stand.
+    rejections: Vec<Rejection>,
 }
 
 impl Session {
     pub async fn open(
         backend: Arc<Backend>,
+        roll: Roll,
         token: Token,
         mut requests: Streaming<DeltaDiscoveryRequest>,
     ) -> Result<Self, Status> {
@@ -48,6 +56,7 @@ impl Session {
         let (proxy, node) = identity(first.node.as_ref())?;
         let principal = backend.guard.identify(&token).await.map_err(|error| {
             let refusal = status(error);
+            roll.refused(Some(&proxy), refusal.message());
             Status::new(refusal.code(), format!("{}, for the proxy {proxy:?}", refusal.message()))
         })?;
         let mut surroundings = backend.surroundings.clone();
@@ -56,6 +65,10 @@ impl Session {
         let source = Arc::new(Source { backend, token, proxy, node });
         let mut session = Self {
             follower: Follower::new(source.clone(), principal.clone()),
+            presence: roll.enter(&source.proxy),
+            roll,
+            fault: None,
+            rejections: Vec::new(),
             source,
             requests,
             inputs: Inputs::new(surroundings, principal),
@@ -70,6 +83,7 @@ impl Session {
     pub async fn next(&mut self) -> Result<Option<DeltaDiscoveryResponse>, Status> {
         self.await_response().await.inspect_err(|status| {
             let proxy = self.source.proxy.as_str();
+            self.roll.refused(Some(proxy), status.message());
             tracing::warn!(proxy, "ended an xDS stream: {}", status.message());
         })
     }
@@ -93,7 +107,7 @@ impl Session {
 
     fn receive(&mut self, request: DeltaDiscoveryRequest) -> Result<(), Status> {
         let rejection = self.delta.receive(request).map_err(Status::resource_exhausted)?;
-        if let Some(Rejection { kind, name, message }) = rejection {
+        if let Some(Rejection { kind, name, message }) = &rejection {
             let (proxy, kind) = (self.source.proxy.as_str(), kind.name());
             tracing::error!(
                 proxy,
@@ -102,13 +116,28 @@ impl Session {
                 "Envoy rejected a resource: {message:.2000}"
             );
             metrics::counter!("xds.server.rejections", "type" => kind).increment(1);
-            self.inputs.learn_of_rejection(&message);
+            self.inputs.learn_of_rejection(message);
             self.replan();
             if let Some(resources) = self.inputs.resources_mut() {
                 self.delta.withdraw_rejected(resources);
             }
         }
+        if rejection.is_some() || !self.rejections.is_empty() {
+            let is_renewed = |old: &Rejection| {
+                rejection.as_ref().is_some_and(|it| (it.kind, &it.name) == (old.kind, &old.name))
+            };
+            self.rejections.retain(|it| self.delta.still_rejects(it) && !is_renewed(it));
+            self.rejections.extend(rejection);
+            self.report();
+        }
         Ok(())
+    }
+
+    fn report(&self) {
+        let rejection = self.rejections.first().map(|Rejection { kind, name, message }| {
+            format!("Envoy rejected its {} {name:?}: {message:.400}", kind.name())
+        });
+        self.presence.set_fault(self.fault.as_deref().or(rejection.as_deref()));
     }
 
     fn absorb(&mut self, event: Event) -> Result<(), Status> {
@@ -124,9 +153,13 @@ impl Session {
     fn replan(&mut self) {
         if let Some(Replanned { fault, caveats }) = self.inputs.replan() {
             let proxy = self.source.proxy.as_str();
-            fault.inspect(|fault| {
-                tracing::error!(proxy, "cannot apply a proxy's settings: {fault}")
-            });
+            if let Some(fault) = &fault {
+                tracing::error!(proxy, "cannot apply a proxy's settings: {fault}");
+            }
+            if fault.is_some() || self.fault.is_some() {
+                self.fault = fault.map(|fault| format!("Its settings cannot be applied: {fault}"));
+                self.report();
+            }
             caveats.iter().for_each(|caveat| tracing::warn!(proxy, "{caveat}"));
             self.follower.keep(self.inputs.feeds());
         }

@@ -3,7 +3,7 @@
 use tribune_model::GrpcAccepts;
 
 use super::Builder;
-use crate::{GrpcListener, Listener, Role};
+use crate::{Bearing, GrpcListener, Listener, Role};
 
 impl Builder<'_> {
     /// With the port that Nomad should take when it speaks HTTPS.
@@ -46,7 +46,7 @@ impl Builder<'_> {
 
     fn judge_grpc(&mut self, grpc: Option<GrpcAccepts>, has_tls_port: bool) {
         if grpc == Some(GrpcAccepts::Tls) {
-            self.findings.warn(
+            self.findings.bearing(Bearing::Harmless).warn(
                 self.settings.at("ports.grpc"),
                 "`ports.grpc` with a certificate accepts only TLS, as it did before Consul 1.14",
                 "call it `grpc_tls`, or add `grpc_tls = -1` to accept plaintext too",
@@ -66,7 +66,7 @@ impl Builder<'_> {
         }
         let Some(demand) = self.demands("grpc", "verify_incoming") else { return };
         if has_tls_port || grpc == Some(GrpcAccepts::Tls) {
-            self.findings.warn(
+            self.findings.bearing(Bearing::GrpcClients).warn(
                 &demand.at,
                 "`verify_incoming` applies to gRPC too, and Envoy has no certificate to show there",
                 "to serve Envoy over TLS, set `tls { grpc { verify_incoming = false } }`",

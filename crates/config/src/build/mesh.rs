@@ -8,7 +8,7 @@ use tribune_model::{BUILT_IN_CA, CaConfig, ConfigEntry, MeshSettings};
 use tribune_routing::EntrySet;
 
 use super::Builder;
-use crate::{MeshConfig, Role};
+use crate::{Bearing, MeshConfig, Role};
 
 const SERVER_KEYS: &[&str] =
     &["connect.ca_provider", "connect.ca_config", "config_entries.bootstrap"];
@@ -58,7 +58,11 @@ impl Builder<'_> {
             _ => {
                 if let Some(unused) = config.unused() {
                     let at = self.settings.at("connect.ca_config");
-                    self.findings.warn(at, unused, "remove that to silence this");
+                    self.findings.bearing(Bearing::Harmless).warn(
+                        at,
+                        unused,
+                        "remove that to silence this",
+                    );
                 }
                 if let Err(fault) = config.settings() {
                     let (at, message) =

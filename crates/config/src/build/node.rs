@@ -9,7 +9,7 @@ use super::Builder;
 use super::gossip::GOSSIP_PORT;
 use crate::finding::{Findings, Location};
 use crate::settings::Settings;
-use crate::{NodeConfig, NodeId};
+use crate::{Bearing, NodeConfig, NodeId};
 
 impl Builder<'_> {
     pub(super) fn node(&mut self) -> NodeConfig {
@@ -240,6 +240,10 @@ pub(super) fn faulty_meta<'a>(settings: &'a Settings, path: &str) -> Option<&'a 
 pub(super) fn warn_unless_dns_label(name: &str, at: &Location, findings: &mut Findings) {
     if !tribune_model::is_dns_label(name) {
         let message = format!("{name:?} is not a valid DNS label, so DNS clients may not find it");
-        findings.warn(at, message, "use at most 63 letters, digits and dashes");
+        findings.bearing(Bearing::Harmless).warn(
+            at,
+            message,
+            "use at most 63 letters, digits and dashes",
+        );
     }
 }

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use super::Builder;
-use crate::{ProcessConfig, Role};
+use crate::{Bearing, ProcessConfig, Role};
 
 impl Builder<'_> {
     pub(super) fn process(&mut self, role: Role) -> ProcessConfig {
         for name in ["CONSUL_LICENSE", "CONSUL_LICENSE_PATH"] {
             if self.host.env(name).is_some_and(|value| !value.is_empty()) {
-                self.findings.warn(
+                self.findings.bearing(Bearing::Harmless).warn(
                     None,
                     format!("{name} has no effect: tribune needs no licence"),
                     "unset it",

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tribune_model::SnapshotSchedule;
+
 use super::Builder;
 use crate::{Autopilot, Bootstrap, Role, ServerConfig};
 
@@ -10,6 +12,7 @@ const SERVER_KEYS: &[&str] = &[
     "raft_snapshot_threshold",
     "raft_trailing_logs",
     "session_ttl_min",
+    "snapshot_schedule.path",
     "autopilot.cleanup_dead_servers",
     "autopilot.last_contact_threshold",
     "autopilot.server_stabilization_time",
@@ -80,7 +83,28 @@ impl Builder<'_> {
             session_ttl_min: session_ttl_min.unwrap_or(Duration::from_secs(10)),
             disable_coordinates: settings.is_on("disable_coordinates"),
             autopilot: self.autopilot(),
+            snapshots: self.snapshot_schedule(),
         }
+    }
+
+    fn snapshot_schedule(&mut self) -> Option<SnapshotSchedule> {
+        let settings = self.settings;
+        let (interval, retain) = ("snapshot_schedule.interval", "snapshot_schedule.retain");
+        let Some(path) = settings.text("snapshot_schedule.path") else {
+            // Somebody is counting on these backups.
+            if let Some(at) = settings.at(interval).or(settings.at(retain)) {
+                let message = "`snapshot_schedule` has no `path`, so nothing would be saved";
+                self.findings.error(at, message, "name the directory to save to");
+            }
+            return None;
+        };
+        let every = settings.duration(interval).unwrap_or(Duration::from_secs(3600));
+        if every < Duration::from_secs(1) {
+            let message = "snapshots are named by the second, so at most one is saved in each";
+            self.findings.error(settings.at(interval), message, "write an interval like \"1h\"");
+        }
+        let retain = settings.int(retain).unwrap_or(30);
+        Some(SnapshotSchedule { path: path.into(), interval: every, retain })
     }
 
     fn autopilot(&mut self) -> Autopilot {

@@ -7,7 +7,7 @@ use tribune_model::{AutoEncrypt, GrpcAccepts, TlsProtocol, TlsSettings};
 
 use super::Builder;
 use crate::settings::{Setting, Value};
-use crate::{Bootstrap, CheckTls, Identity, Listeners, NodeConfig, Role, RpcConfig};
+use crate::{Bearing, Bootstrap, CheckTls, Identity, Listeners, NodeConfig, Role, RpcConfig};
 
 const SECTIONS: [&str; 4] = ["defaults", "internal_rpc", "https", "grpc"];
 const FILES: [&str; 4] = ["ca_file", "ca_path", "cert_file", "key_file"];
@@ -112,7 +112,7 @@ impl<'a> Builder<'a> {
 
     fn warn_of_flat_verify_incoming(&mut self) {
         if let Some(at) = self.settings.at("verify_incoming") {
-            self.findings.warn(
+            self.findings.bearing(Bearing::Harmless).warn(
                 at,
                 "`verify_incoming` now belongs in the `tls` block",
                 "write it in `tls.https` and `tls.internal_rpc`; in `tls.defaults` it would shut Envoy out of gRPC",

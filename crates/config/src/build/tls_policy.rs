@@ -3,6 +3,7 @@
 use tribune_model::{CipherSuite, TlsVersion};
 
 use super::Builder;
+use crate::Bearing;
 use crate::settings::Setting;
 
 /// Consul's list. `None` marks the CBC suites, which rustls does not have.
@@ -31,7 +32,11 @@ impl Builder<'_> {
         {
             let message =
                 "`tls_min_version` allows versions before TLS 1.2, which tribune does not speak";
-            self.findings.warn(&setting.at, message, "write \"TLSv1_2\"");
+            self.findings.bearing(Bearing::Harmless).warn(
+                &setting.at,
+                message,
+                "write \"TLSv1_2\"",
+            );
         }
         version(setting)
     }
@@ -67,7 +72,7 @@ impl Builder<'_> {
         let known = SUITES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
         match known {
             Some((_, Some(_))) => {}
-            Some((_, None)) => self.findings.warn(
+            Some((_, None)) => self.findings.bearing(Bearing::Harmless).warn(
                 &setting.at,
                 "the CBC suites in `tls_cipher_suites` have no effect: tribune has only GCM and CHACHA20",
                 "remove them to silence this",

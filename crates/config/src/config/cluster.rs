@@ -39,6 +39,7 @@ pub struct ServerConfig {
     /// Clients obey this too.
     pub disable_coordinates: bool,
     pub autopilot: Autopilot,
+    pub snapshots: Option<tribune_model::SnapshotSchedule>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

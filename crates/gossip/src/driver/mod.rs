@@ -119,6 +119,11 @@ impl Gossip {
     }
 
     /// The `serf_lan` section of `consul info`.
+    /// The members that have lately answered probes over TCP, and not over UDP.
+    pub fn only_tcp(&self) -> Vec<String> {
+        self.shared.warnings.answering_only_tcp()
+    }
+
     pub fn stats(&self) -> BTreeMap<String, String> {
         let numbers = self.shared.read(Node::stats).map(|(name, value)| (name, value.to_string()));
         let all = numbers.into_iter().chain([("encrypted", self.is_encrypted().to_string())]);

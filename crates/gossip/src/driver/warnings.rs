@@ -1,6 +1,6 @@
 //! Log lines that a peer can cause, limited so that it cannot fill the disk.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::mem::{Discriminant, discriminant};
 use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
@@ -16,8 +16,16 @@ const HOSTS_PER_WINDOW: usize = 5;
 
 type Cause = Option<Discriminant<Refusal>>;
 
+/// A datagram is lost now and then, but not this many probes within this time.
+const TCP_ANSWERS: usize = 3;
+const TCP_WINDOW: Duration = Duration::from_secs(10);
+
 #[derive(Default)]
-pub struct Warnings(Mutex<HashMap<Cause, Vec<(IpAddr, Instant)>>>);
+pub struct Warnings {
+    logged: Mutex<HashMap<Cause, Vec<(IpAddr, Instant)>>>,
+    /// The last members to answer a probe over TCP alone.
+    tcp_answers: Mutex<Vec<(String, Instant)>>,
+}
 
 impl Warnings {
     pub fn refused(&self, peer: SocketAddr, refusal: &Refusal) {
@@ -27,7 +35,19 @@ impl Warnings {
         }
     }
 
+    /// Empty unless it keeps happening.
+    pub fn answering_only_tcp(&self) -> Vec<String> {
+        let answers = self.tcp_answers.lock();
+        let recent = answers.iter().filter(|(_, at)| at.elapsed() < TCP_WINDOW);
+        let names = recent.clone().map(|(name, _)| name.clone());
+        let is_lasting = recent.count() == TCP_ANSWERS;
+        BTreeSet::from_iter(names.filter(|_| is_lasting)).into_iter().collect()
+    }
+
     pub fn only_tcp(&self, Profile { name, address, .. }: &Profile) {
+        let mut answers = self.tcp_answers.lock();
+        answers.insert(0, (name.to_string(), Instant::now()));
+        answers.truncate(TCP_ANSWERS);
         if self.is_due(None, address.ip()) {
             tracing::warn!(
                 "member {name:?} answered over TCP but not over UDP: if this repeats, open \
@@ -37,7 +57,7 @@ impl Warnings {
     }
 
     fn is_due(&self, cause: Cause, host: IpAddr) -> bool {
-        let mut causes = self.0.lock();
+        let mut causes = self.logged.lock();
         let recent = causes.entry(cause).or_default();
         recent.retain(|(_, logged)| logged.elapsed() < WINDOW);
         let is_due = recent.len() < HOSTS_PER_WINDOW && recent.iter().all(|(ip, _)| *ip != host);

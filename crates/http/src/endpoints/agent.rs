@@ -18,6 +18,19 @@ pub async fn describe(x: Exchange) -> Handled {
     x.json(&x.backend().control.describe())
 }
 
+pub async fn condition(x: Exchange) -> Handled {
+    x.json(&x.backend().control.condition().await?)
+}
+
+pub async fn diagnose(x: Exchange) -> Handled {
+    let path = match (x.params.given("from"), x.params.given("to")) {
+        (Some(from), Some(to)) => Some((from, to)),
+        (None, None) => None,
+        _ => return Err(Error::Invalid("A path has two ends: give both ?from and ?to".into())),
+    };
+    x.json(&x.backend().control.diagnose(&x.caller.token, path).await?)
+}
+
 pub async fn version(x: Exchange) -> Handled {
     x.json(&json!({"SHA": "", "BuildDate": "", "HumanVersion": VERSION, "FIPS": ""}))
 }

@@ -9,7 +9,7 @@ use http::HeaderValue;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use tokio::time::timeout;
-use tribune_model::{Error, Result};
+use tribune_model::{Error, Loss, Result};
 
 use crate::exchange::Exchange;
 use crate::response::{self, Handled};
@@ -35,11 +35,12 @@ pub async fn save(mut x: Exchange) -> Handled {
 }
 
 pub async fn restore(mut x: Exchange) -> Handled {
+    let loss = if x.params.switch("allow-loss")? { Loss::Allowed } else { Loss::Refused };
     let mut body = x.body.take();
     let archive = stream::try_unfold(&mut body, |body| async {
         Ok(next_chunk(body).await?.map(|chunk| (chunk, body)))
     });
-    let restored = x.backend().snapshots.restore(&x.caller, archive.boxed()).await;
+    let restored = x.backend().snapshots.restore(&x.caller, archive.boxed(), loss).await;
     let drain = async { while let Ok(Some(_)) = next_chunk(&mut body).await {} };
     timeout(DRAIN_TIME, drain).await.ok();
     restored.map(|()| response::done())

@@ -14,7 +14,9 @@ mod to_kubernetes;
 use futures_util::future::OptionFuture;
 use tokio::sync::watch;
 
+pub(crate) use self::objects::{Objects, Update};
 pub use self::options::{IngressAddress, NodeAddresses, ToCatalog, ToKubernetes};
+pub(crate) use self::plan::plan;
 use crate::ServerSettings;
 use crate::lease::Election;
 use crate::servers::Servers;

@@ -43,7 +43,7 @@ macro_rules! kinds {
         }
 
         impl EntryKind {
-            const WORDS: &[&str] = &[$($word),+];
+            pub const WORDS: &[&str] = &[$($word),+];
         }
 
         impl EntryBody {
@@ -53,9 +53,9 @@ macro_rules! kinds {
                 }
             }
 
-            fn decode(kind: EntryKind, fields: Opaque) -> Result<Self> {
+            fn decode(kind: EntryKind, fields: Opaque, unknown: Unknown) -> Result<Self> {
                 match kind {
-                    $(EntryKind::$kind => decode(fields).map(Self::$kind),)+
+                    $(EntryKind::$kind => decode(fields, unknown).map(Self::$kind),)+
                 }
             }
 
@@ -151,9 +151,18 @@ impl ConfigEntry {
 
     /// Reads and checks an entry as it is written in JSON or HCL, with names in either style.
     pub fn from_document(document: Opaque) -> Result<Self> {
+        Self::read(document, Unknown::Refuse)
+    }
+
+    /// Likewise, as Consul stores it: with every field that its version knows.
+    pub fn from_stored(fields: Opaque) -> Result<Self> {
+        Self::read(fields, Unknown::RefuseUnlessZero)
+    }
+
+    fn read(document: Opaque, unknown: Unknown) -> Result<Self> {
         let is_heading = |(key, _): &(String, Value)| HEADING.iter().any(|it| is_same_key(it, key));
         let (heading, body): (Opaque, Opaque) = document.into_iter().partition(is_heading);
-        let Heading { kind, name, meta, modify_index, .. } = decode(heading)?;
+        let Heading { kind, name, meta, modify_index, .. } = decode(heading, unknown)?;
         if kind.is_empty() {
             return Err(Error::Invalid("Payload does not contain a kind/Kind key".into()));
         }
@@ -164,7 +173,7 @@ impl ConfigEntry {
             EntryKind::Mesh if name.is_empty() => MESH.into(),
             _ => name,
         };
-        let body = EntryBody::decode(kind, body)?;
+        let body = EntryBody::decode(kind, body, unknown)?;
         let mut entry = Self { name, meta, body, create_index: 0, modify_index };
         entry.normalize()?;
         Ok(entry)
@@ -296,7 +305,7 @@ impl EntryBody {
     }
 }
 
-fn decode<T: serde::de::DeserializeOwned>(fields: Opaque) -> Result<T> {
-    from_document(fields.into(), Unknown::Refuse)
+fn decode<T: serde::de::DeserializeOwned>(fields: Opaque, unknown: Unknown) -> Result<T> {
+    from_document(fields.into(), unknown)
         .map_err(|error| Error::Invalid(format!("Request decoding failed: {error}")))
 }

@@ -4,6 +4,7 @@
 
 mod restore;
 mod save;
+mod schedule;
 
 use std::sync::Arc;
 

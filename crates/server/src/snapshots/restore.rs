@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use tribune_model::{Error, Result};
 use tribune_rpc::Upload;
 use tribune_seam::{Archive, Caller};
-use tribune_snapshot::Meta;
+use tribune_snapshot::{Losses, Meta, Target};
 use tribune_store::{Change, RestoreStep};
 
 use crate::{Server, new_id};
@@ -29,18 +29,28 @@ impl Server {
         let id = new_id();
         self.take_step(&id, RestoreStep::Begin).await?;
         let restored = upload.spend(|archive| async {
-            let meta = self.stage(&id, archive).await?;
+            let target = Target { datacenter: self.settings.datacenter.clone(), loss: upload.loss };
+            let (meta, losses) = self.stage(&id, archive, target).await?;
             self.take_step(&id, RestoreStep::Finish).await?;
+            if !losses.is_empty() {
+                tracing::warn!(losses = ?losses.to_string(), "left records out of a restore");
+            }
             tracing::info!(snapshot = ?meta.id, "restored a snapshot");
             Ok(())
         });
         restored.await
     }
 
-    async fn stage(&self, id: &str, mut archive: Archive<'_>) -> Result<Meta> {
+    async fn stage(
+        &self,
+        id: &str,
+        mut archive: Archive<'_>,
+        target: Target,
+    ) -> Result<(Meta, Losses)> {
         let ((chunks, arrived), (batches, mut unpacked)) = (mpsc::channel(1), mpsc::channel(1));
         // It stops once either channel is dropped.
-        let unpacking = spawn_blocking(move || unpack(Inlet(arrived, Bytes::new()), &batches));
+        let unpacking =
+            spawn_blocking(move || unpack(Inlet(arrived, Bytes::new()), &target, &batches));
         let feed = async move {
             while let Some(chunk) = archive.try_next().await?
                 && chunks.send(chunk).await.is_ok()
@@ -76,17 +86,21 @@ pub(crate) async fn abort_abandoned(server: &Server) {
     }
 }
 
-fn unpack(archive: Inlet, batches: &mpsc::Sender<Bytes>) -> io::Result<Meta> {
+fn unpack(
+    archive: Inlet,
+    target: &Target,
+    batches: &mpsc::Sender<Bytes>,
+) -> io::Result<(Meta, Losses)> {
     let send = |batch: Vec<u8>| batches.blocking_send(batch.into()).map_err(io::Error::other);
     let mut batch = Vec::new();
-    let meta = tribune_snapshot::read(archive, |record| {
-        if batch.len() + record.bytes.len() > BATCH_BYTES {
+    let read = tribune_snapshot::read(archive, target, |record| {
+        if batch.len() + record.len() > BATCH_BYTES {
             send(std::mem::take(&mut batch))?;
         }
-        batch.extend_from_slice(record.bytes);
+        batch.extend_from_slice(record);
         Ok(())
     })?;
-    send(batch).map(|()| meta)
+    send(batch).map(|()| read)
 }
 
 /// The chunks to come, and what is left of the last.

@@ -56,7 +56,7 @@ impl Server {
         Ok((provenance, chunks.map(Ok).chain(failure).boxed()))
     }
 
-    fn occasion(&self) -> Occasion {
+    pub(super) fn occasion(&self) -> Occasion {
         let status = self.consensus.status();
         let server = |Member { peer, voter, .. }| tribune_snapshot::Server {
             suffrage: u8::from(!voter),

@@ -72,13 +72,12 @@ fn each_mistake_names_its_key_file_and_fix() {
 }
 
 #[test]
-fn an_expired_certificate_loads_with_one_warning() {
+fn an_expired_certificate_loads_and_its_review_gives_the_date() {
     let pki = Pki::new();
     let mut settings = pki.expired_server();
     settings.https = settings.internal_rpc.clone();
     let tls = Tls::load(&settings).unwrap();
-    let [warning] = &tls.warnings()[..] else { panic!("{:?}", tls.warnings()) };
-    assert!(warning.contains("expired.pem\" expired at 2020-09-13T12:26:40Z"), "{warning}");
+    let read = tribune_tls::review::read(settings.https.cert_file.as_ref().unwrap());
+    assert_eq!(read[0].not_after.to_string(), "2020-09-13T12:26:40Z");
     tls.reload(&pki.agent(Holder::Server, "dc1")).unwrap();
-    assert!(tls.warnings().is_empty());
 }

@@ -76,7 +76,8 @@ impl Membership {
         }
         directory.map(DataDir::mark_raft).transpose()?;
         recovered_by.as_deref().map(recovery::finish).transpose()?;
-        let gossip = start_gossip(server.tags()).await?;
+        let tags = server.tags().into_iter().chain(super::control::grpc_tags(&config.listeners));
+        let gossip = start_gossip(tags.collect()).await?;
         server.serve(gossip.clone(), listener);
         Ok(Self { gossip, seam: Seam::Server(server), applicant: None })
     }

@@ -10,10 +10,11 @@ use tribune_model::{
     AgentIdentity, AgentInfo, DefaultPolicy, DownPolicy, ENVOY_VERSIONS, Error, GrpcAccepts,
     GrpcInfo, Result, VERSION, figures,
 };
-use tribune_seam::{Control, Guard, Local};
+use tribune_seam::{Control, Guard, Local, Token};
 use tribune_tls::Tls;
 
 use super::cluster::Membership;
+use super::condition::Examiner;
 use super::{acl, settings};
 
 /// Carried out one at a time, by the task that owns the agent.
@@ -32,6 +33,7 @@ pub struct Controller {
     pub local: Arc<dyn Local>,
     pub tls: Tls,
     pub orders: Orders,
+    pub examiner: Examiner,
 }
 
 #[async_trait]
@@ -73,6 +75,14 @@ impl Control for Controller {
         GrpcInfo { plaintext: plaintext_grpc_port(listeners), tls, ca: self.tls.grpc_ca() }
     }
 
+    async fn condition(&self) -> Result<Value> {
+        Ok(json!(self.examiner.condition().await?))
+    }
+
+    async fn diagnose(&self, token: &Token, path: Option<(&str, &str)>) -> Result<Value> {
+        Ok(json!(self.examiner.diagnose(token, path).await?))
+    }
+
     async fn reload(&self) -> Result<()> {
         self.order(Order::Reload).await
     }
@@ -102,6 +112,16 @@ fn grpc_port(listeners: &Listeners, is_wanted: impl Fn(GrpcAccepts) -> bool) -> 
 
 fn plaintext_grpc_port(listeners: &Listeners) -> i32 {
     grpc_port(listeners, |accepts| accepts != GrpcAccepts::Tls)
+}
+
+/// Consul's servers announce their gRPC ports in gossip.
+pub fn grpc_tags(listeners: &Listeners) -> impl Iterator<Item = (String, String)> + use<> {
+    let tls = grpc_port(listeners, |accepts| accepts == GrpcAccepts::Tls);
+    let ports = [("grpc_port", plaintext_grpc_port(listeners)), ("grpc_tls_port", tls)];
+    ports
+        .into_iter()
+        .filter(|(_, port)| *port > 0)
+        .map(|(tag, port)| (tag.into(), port.to_string()))
 }
 
 /// Clients take the `TLS` port wherever there is one, so it is never one that accepts both.
@@ -168,6 +188,7 @@ fn debug_config(
         "PrimaryDatacenter": node.datacenter,
         "SerfAdvertiseAddrLAN": format!("tcp://{}", config.gossip.advertise),
         "RPCAdvertiseAddr": format!("tcp://{}", config.rpc.advertise),
+        "SerfBindAddrLAN": format!("tcp://{}", config.gossip.bind),
         "SerfPortLAN": node.gossip_port,
         "ServerMode": config.role.is_server(),
         "ServerPort": node.server_port,

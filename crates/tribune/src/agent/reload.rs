@@ -25,7 +25,7 @@ pub fn reloadable(running: &Config, new: Config) -> (Config, Vec<&'static str>) 
         "data_dir" => process.data_dir,
         "pid_file" => process.pid_file,
         "server, bootstrap and bootstrap_expect" => role,
-        "autopilot, performance, session_ttl_min, disable_coordinates and raft_*" => server,
+        "autopilot, performance, session_ttl_min, disable_coordinates, snapshot_schedule and raft_*" => server,
         "encrypt, retry_join and the other gossip settings" => gossip,
         "rpc_hold_timeout and limits.rpc_*" => rpc,
         "client_addr, addresses, ports and unix_sockets" => listeners,

@@ -28,6 +28,7 @@ use tribune_xds::Xds;
 
 use super::auto_reload::Changes;
 use super::cluster::Membership;
+use super::condition::Examiner;
 use super::control::{Controller, Order};
 use super::data_dir::{self, DataDir};
 use super::peers::GossipPeers;
@@ -63,7 +64,7 @@ pub struct Running {
 }
 
 impl Running {
-    pub async fn start(flags: AgentFlags, config: Config, warnings: &[Finding]) -> Result<Self> {
+    pub async fn start(flags: AgentFlags, config: Config, warnings: &[String]) -> Result<Self> {
         let signals = Signals::for_agent()?;
         let data_dir = config.process.data_dir.as_deref().map(DataDir::open).transpose()?;
         let node_id = data_dir::node_id(&config.node.id, data_dir.as_ref())?;
@@ -105,20 +106,11 @@ impl Running {
         let dns = Dns::new(membership.cluster(), guard.clone(), identity, config.dns.clone());
         let (current, (send_order, orders)) =
             (watch::Sender::new(config.clone()), mpsc::channel(1));
-        let controller = Controller {
-            config: current.subscribe(),
-            node_id: node_id.clone(),
-            membership: membership.clone(),
-            guard: guard.clone(),
-            local: Arc::new(local.clone()),
-            tls: tls.clone(),
-            orders: send_order,
-        };
         let leaves: Arc<dyn Leaves> = Arc::new(LeafCache::new(membership.cluster()));
         let xds = Xds::new(tribune_xds::Backend {
             cluster: membership.cluster(),
             guard: guard.clone(),
-            local: controller.local.clone(),
+            local: Arc::new(local.clone()),
             leaves: leaves.clone(),
             node_name: node.clone(),
             surroundings: tribune_xds::Surroundings {
@@ -132,6 +124,23 @@ impl Running {
                 own_addresses: vec![config.node.bind_address, config.node.address],
             },
         });
+        let controller = Controller {
+            config: current.subscribe(),
+            node_id: node_id.clone(),
+            membership: membership.clone(),
+            guard: guard.clone(),
+            local: Arc::new(local.clone()),
+            tls: tls.clone(),
+            orders: send_order,
+            examiner: Examiner {
+                flags: flags.clone(),
+                config: current.subscribe(),
+                gossip: membership.gossip.clone(),
+                guard: guard.clone(),
+                xds: xds.clone(),
+                turn: Default::default(),
+            },
+        };
         let backend = tribune_http::Backend {
             cluster: membership.cluster(),
             snapshots: membership.snapshots(),
@@ -259,11 +268,12 @@ impl Running {
 
     async fn try_reload(&mut self) -> Result<()> {
         let loaded = tribune_config::load(&self.flags, &ThisMachine);
+        let warnings = super::warnings(&loaded);
         let Some(config) = loaded.config else {
             let faults = loaded.findings.iter().filter(|finding| finding.is_fatal(Purpose::Run));
             bail!("{}", faults.map(Finding::to_string).collect::<Vec<_>>().join("\n"));
         };
-        loaded.findings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let (config, held) = reload::reloadable(&self.config.borrow(), config);
         for settings in held {
             tracing::warn!(settings, "a change takes effect only when the agent restarts");

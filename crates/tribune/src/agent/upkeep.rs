@@ -41,6 +41,13 @@ pub async fn run(
             acl::watch_servers(&membership.gossip, &guard),
             deliver_events(&membership, &local),
             async {
+                if let (Some(server), Some(schedule)) =
+                    (membership.server(), &config.server.snapshots)
+                {
+                    server.keep_snapshots(schedule, &config.node.name).await;
+                }
+            },
+            async {
                 if coordinates {
                     publish_coordinates(&membership, &local, &guard).await;
                 }

@@ -50,7 +50,7 @@ fn demanded_certificate(Config { listeners, tls, .. }: &Config) -> Option<Vec<u8
     std::fs::read(tls.https.cert_file.as_ref().filter(|_| is_demanded)?).ok()
 }
 
-fn own_client(Config { listeners, tls, .. }: &Config) -> Result<Client> {
+pub fn own_client(Config { listeners, tls, .. }: &Config) -> Result<Client> {
     match listeners.http.first() {
         Some(Listener::Unix(path)) => return Ok(Client::unix(path)),
         Some(Listener::Tcp(address)) => return Ok(Client::tcp(reachable(*address))),

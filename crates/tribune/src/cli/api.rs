@@ -61,6 +61,21 @@ pub struct ServerFlags {
 }
 
 impl AgentFlags {
+    pub fn names_address(&self) -> bool {
+        non_empty(self.http_addr.clone())
+            .or(non_empty(std::env::var("CONSUL_HTTP_ADDR").ok()))
+            .is_some()
+    }
+
+    /// For another agent, or with another token. `None` keeps what there is.
+    pub fn redirected(mut self, address: Option<String>, token_file: Option<OsString>) -> Self {
+        self.http_addr = address.or(self.http_addr);
+        if token_file.is_some() {
+            (self.token, self.token_file) = (None, token_file);
+        }
+        self
+    }
+
     pub fn client(self) -> Result<Client> {
         let settings = Settings {
             address: self.http_addr,

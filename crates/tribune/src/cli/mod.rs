@@ -8,6 +8,7 @@ mod config;
 mod connect;
 mod control;
 mod daemon;
+mod doctor;
 mod event;
 mod input;
 mod intention;
@@ -19,6 +20,7 @@ mod kv;
 mod lock;
 mod maint;
 mod members;
+mod migrate;
 mod operator;
 mod output;
 mod rtt;
@@ -66,6 +68,8 @@ pub enum ClientCommand {
     /// Runs the mesh's proxies, and manages its certificate authority
     #[command(subcommand)]
     Connect(Box<connect::Connect>),
+    /// Says what is wrong, why, and how to fix it; exits with 2 if anything is
+    Doctor(Box<doctor::Doctor>),
     /// Fires an event across the datacenter
     Event(event::Event),
     /// Marks a failed member as having left
@@ -99,6 +103,9 @@ pub enum ClientCommand {
     Maint(maint::Maint),
     /// Lists the agents in the datacenter
     Members(members::Members),
+    /// Checks a move from Consul
+    #[command(subcommand)]
+    Migrate(migrate::Migrate),
     /// Streams an agent's log
     Monitor(control::Monitor),
     /// Inspects and repairs the servers
@@ -139,6 +146,7 @@ impl ClientCommand {
             Self::Config(command) => command.run().await,
             Self::Connect(command) => command.run().await,
             Self::Intention(command) => command.run().await,
+            Self::Doctor(command) => Box::pin(command.run()).await,
             Self::Event(command) => command.run().await,
             Self::ForceLeave(command) => command.run().await,
             Self::Info(command) => command.run().await,
@@ -153,6 +161,7 @@ impl ClientCommand {
             Self::Logout(server) => acl::logout(server).await,
             Self::Maint(command) => command.run().await,
             Self::Members(command) => command.run().await,
+            Self::Migrate(command) => command.run().await,
             Self::Monitor(command) => command.run().await,
             Self::Operator(command) => command.run().await,
             Self::Reload(agent) => control::reload(agent).await,

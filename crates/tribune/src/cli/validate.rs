@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::ensure;
 use clap::Args;
 use tribune_config::{AgentFlags, Finding, Format, Purpose};
+use tribune_model::Timestamp;
 
 use super::{Outcome, SUCCESS, output};
 use crate::machine::ThisMachine;
@@ -37,6 +38,9 @@ impl Validate {
         let loaded = tribune_config::load(&flags, &ThisMachine);
         let is_valid = loaded.is_fit_for(purpose);
         if !(is_valid && self.quiet) {
+            for finding in tribune_doctor::certificates(&loaded, Timestamp::now()) {
+                output::warn(format_args!("warning: {}", finding.in_one_line()));
+            }
             print_findings(&loaded.findings, purpose);
         }
         ensure!(is_valid, "Config validation failed");

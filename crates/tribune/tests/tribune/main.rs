@@ -4,6 +4,7 @@ mod acl;
 mod agent;
 mod cli;
 mod cluster;
+mod doctor;
 mod fixtures;
 mod grpc;
 mod http;

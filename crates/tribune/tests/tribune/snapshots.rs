@@ -46,6 +46,42 @@ fn path(agent: &Agent, name: &str) -> String {
 }
 
 #[test]
+fn a_server_saves_on_a_schedule_and_keeps_only_its_newest() {
+    let schedule = r#"snapshot_schedule { path = "backups", interval = "1s", retain = 2 }"#;
+    let others = ["dc1-n1-20200101T000000Z.snap.mine", "dc1-n2-20200101T000000Z.snap"];
+    let setup = others
+        .iter()
+        .fold(on_disk().hcl(schedule), |it, name| it.file(&format!("backups/{name}"), ""));
+    let mut agent = setup.start();
+    agent.put("/v1/kv/saved", "yes").ok();
+    let saves = |agent: &Agent| agent.log().matches("saved a scheduled snapshot").count();
+    let earlier = saves(&agent);
+    eventually(|| saves(&agent) >= earlier + 3);
+    agent.stop();
+
+    let files = fs::read_dir(agent.path("backups")).expect("the directory").flatten();
+    let mut names = Vec::from_iter(files.filter_map(|file| file.file_name().into_string().ok()));
+    names.retain(|name| !name.starts_with('.'));
+    names.sort();
+    // The stop may have come between a save and the removal that follows it.
+    assert!(
+        matches!(names.len(), 4 | 5) && others.iter().all(|it| names.contains(&it.to_string())),
+        "{names:?}"
+    );
+    let (fresh, newest) =
+        (dev().start(), path(&agent, &format!("backups/{}", names[names.len() - 2])));
+    assert_eq!(fs::metadata(&newest).expect("the file").permissions().mode() & 0o777, 0o600);
+    fresh.cli(&["snapshot", "restore", &newest]).ok();
+    assert_eq!(keys(&fresh), ["saved"]);
+
+    agent.set_hcl(schedule.replace("backups", "base.json/backups"));
+    agent.restart();
+    agent.wait_for_log("failed to save a scheduled snapshot");
+    agent.set_hcl("snapshot_schedule { retain = 3 }");
+    agent.restart_fails().mentions("has no `path`");
+}
+
+#[test]
 fn a_restore_brings_back_the_saved_state_and_survives_a_crash() {
     let mut agent = on_disk().start();
     agent.put("/v1/kv/app/colour/new", "blue").ok();
@@ -100,7 +136,7 @@ fn a_bad_archive_changes_nothing() {
         (archive[..archive.len() - 1].to_vec(), "damaged or cut short"),
         (flipped, "damaged or cut short"),
         (tampered(&archive, b"big/3", b"big/4"), "do not match SHA256SUMS"),
-        (tampered(&archive, b"\x01\x81\xa7Indexes", b"\x81\xa9LastIndex"), "made by Consul"),
+        (tampered(&archive, b"\x01\x81\xa7Indexes", b"\x81\xa9LastIndex"), "damaged"),
     ] {
         agent.write("bad.snap", bad);
         for command in ["restore", "inspect"] {

@@ -94,6 +94,11 @@ impl Ledger {
         self.rejected.get(name) == Some(&resource.version)
     }
 
+    /// Whether it has accepted no version since it rejected one.
+    pub fn has_rejected_any(&self, name: &str) -> bool {
+        self.rejected.contains_key(name)
+    }
+
     /// What is asked for by name is never removed: Envoy drops it along with its users.
     pub fn difference<'a>(&self, kind: Kind, resources: &'a Named) -> Batch<'a> {
         let changed = (resources.iter().map(|(name, resource)| (name, &**resource)))

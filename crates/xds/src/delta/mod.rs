@@ -56,6 +56,10 @@ impl Delta {
         Ok(rejection)
     }
 
+    pub fn still_rejects(&self, rejection: &Rejection) -> bool {
+        self.ledgers[rejection.kind].has_rejected_any(&rejection.name)
+    }
+
     /// Fails closed: intentions that cannot be applied must not leave the old ones in force.
     pub fn withdraw_rejected(&self, resources: &mut Resources) {
         resources.withdraw_guards(|kind, name, it| self.ledgers[kind].has_rejected(name, it));

@@ -7,9 +7,11 @@ pub mod faults;
 mod go_client;
 mod haproxy;
 mod kubernetes;
+mod migration;
 pub mod nomad;
 mod parity;
 mod prometheus;
+mod ui;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
@@ -41,6 +43,8 @@ enum Suite {
     GoClient,
     Prometheus,
     Haproxy,
+    Migration,
+    Ui,
     Envoy,
     Nomad,
     Chart,
@@ -85,6 +89,8 @@ impl Suite {
             Self::GoClient => go_client::run(binary, names),
             Self::Prometheus => prometheus::run(binary),
             Self::Haproxy => haproxy::run(binary),
+            Self::Migration => migration::run(binary),
+            Self::Ui => ui::run(binary),
             Self::Envoy => envoy::run(binary, names),
             Self::Nomad => nomad::run(binary, names),
             Self::Chart => chart::run(),

@@ -8,6 +8,8 @@ mod servers;
 mod setup;
 mod sync;
 
+pub use sync::sync_options;
+
 use clap::Subcommand;
 
 use super::Outcome;

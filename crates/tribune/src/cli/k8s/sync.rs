@@ -4,7 +4,8 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, ValueEnum};
+use clap::{Args, Command, FromArgMatches, ValueEnum};
+use tribune_gostyle::flags;
 use tribune_kubernetes::sync::{
     self, IngressAddress, NodeAddresses, Options, ToCatalog, ToKubernetes,
 };
@@ -172,6 +173,21 @@ impl SyncCatalog {
         sync::run(client, options, &is_ready, Signals::stopping()?.next()).await;
         SUCCESS
     }
+}
+
+/// From the command line of a running sync, which may be consul-k8s's. `None` if it writes nothing
+/// to the catalog.
+pub fn sync_options(words: &[String]) -> Option<ToCatalog> {
+    let command = Selection::augment_args(Command::new("sync-catalog"));
+    let is_selection = |word: &&String| {
+        let name =
+            word.strip_prefix('-').and_then(|it| it.trim_start_matches('-').split('=').next());
+        command.get_arguments().any(|flag| flag.get_long() == name)
+    };
+    let own = words.iter().filter(is_selection);
+    let selection = Selection::from_arg_matches(&flags::parse(command.clone(), own).ok()?).ok()?;
+    let options = selection.options(String::new(), String::new()).ok();
+    options.filter(|_| !words.iter().any(|word| word.ends_with("-to-consul=false")))
 }
 
 impl Selection {

@@ -41,15 +41,14 @@ impl Inspect {
         let (depth, filter) =
             (self.kvdepth.map_or(DEFAULT_DEPTH, usize::from), self.kvfilter.unwrap_or_default());
         let (mut kinds, mut prefixes) = (Tally::default(), Tally::default());
-        let meta = tribune_snapshot::read(open(&self.file.context(MISSING_FILE)?)?, |record| {
-            kinds.add(record.kind, record.bytes.len());
+        let read = tribune_snapshot::survey(open(&self.file.context(MISSING_FILE)?)?, |record| {
+            kinds.add(record.kind, record.size);
             if let Some(key) = record.key.filter(|key| self.kvdetails && key.starts_with(&filter)) {
                 let end = key.match_indices('/').nth(depth - 1).map_or(key.len(), |(at, _)| at);
-                prefixes.add(&key[..end], record.bytes.len());
+                prefixes.add(&key[..end], record.size);
             }
-            Ok(())
         });
-        let meta = meta.context("Error verifying snapshot")?;
+        let (meta, losses) = read.context("Error verifying snapshot")?;
         let header = [
             ("ID", json!(meta.id)),
             ("Size", json!(meta.size)),
@@ -64,6 +63,7 @@ impl Inspect {
                 "StatsKV": prefixes.json(),
                 "TotalSize": kinds.total(),
                 "TotalSizeKV": prefixes.total(),
+                "Losses": losses,
             });
             return output::json_indented(&report, "   ").and(SUCCESS);
         }
@@ -73,7 +73,9 @@ impl Inspect {
         let mut tables = vec![header.map(row).into(), kinds.rows("Type")];
         tables.extend(self.kvdetails.then(|| prefixes.rows("Key Name")));
         let text = |rows: &Vec<_>| format!(" {}", output::align(rows, COLUMN_GAP).join("\n "));
-        output::line(tables.iter().map(text).collect::<Vec<_>>().join("\n\n")).and(SUCCESS)
+        let lost = (!losses.is_empty()).then(|| format!(" tribune cannot carry:\n{losses}"));
+        let parts = Vec::from_iter(tables.iter().map(text).chain(lost));
+        output::line(parts.join("\n\n").trim_end()).and(SUCCESS)
     }
 }
 

@@ -36,6 +36,9 @@ impl Snapshot {
 
 #[derive(Args)]
 pub struct Restore {
+    /// Go on without whatever tribune cannot carry from a snapshot of Consul's
+    #[arg(long)]
+    allow_loss: bool,
     #[command(flatten)]
     server: ServerFlags,
     file: Option<PathBuf>,
@@ -43,9 +46,16 @@ pub struct Restore {
 
 impl Restore {
     async fn run(self) -> Outcome {
-        let file = tokio::fs::File::from_std(open(&self.file.context(MISSING_FILE)?)?);
-        let restored = self.server.client()?.restore_snapshot(file).await;
+        let path = self.file.context(MISSING_FILE)?;
+        let survey = || anyhow::Ok(tribune_snapshot::survey(open(&path)?, |_| {})?.1);
+        let losses =
+            self.allow_loss.then(survey).transpose().context("Error verifying snapshot")?;
+        let file = tokio::fs::File::from_std(open(&path)?);
+        let restored = self.server.client()?.restore_snapshot(file, self.allow_loss).await;
         restored.context("Error restoring snapshot")?;
+        if let Some(losses) = losses.filter(|losses| !losses.is_empty()) {
+            output::warn(format!("Left out:\n{losses}").trim_end());
+        }
         output::line("Restored snapshot").and(SUCCESS)
     }
 }

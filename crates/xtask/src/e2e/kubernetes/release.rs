@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::thread;
 
 use tempfile::TempDir;
-use tribune_testkit::{Dns, Output, Value};
+use tribune_testkit::{Dns, Doctor, Finding, Output, Value};
 
 use crate::kube::Kube;
 
@@ -84,6 +84,22 @@ impl<'a> Release<'a> {
 
     fn cluster_ip(&self, service: &str) -> String {
         self.kubectl(&format!("get service {service} --output=jsonpath={{.spec.clusterIP}}"))
+    }
+
+    /// With the cluster, and with the servers unless they take only TLS.
+    pub fn doctor(&self) -> Doctor {
+        let doctor = Doctor::new(&self.kube.tribune, self.path(""));
+        let doctor = doctor.env("KUBECONFIG", self.kube.kubeconfig().display());
+        match self.api.strip_prefix("http://") {
+            Some(ip) => doctor.env("CONSUL_HTTP_ADDR", format!("{ip}:80")).args(&["-skip=nomad"]),
+            None => doctor.args(&["-skip=agent,nomad"]),
+        }
+    }
+
+    /// Runs the fix's commands where `kubectl` is.
+    #[track_caller]
+    pub fn apply(&self, finding: &Finding) {
+        Output::of(self.kube.on_node("sh -ec").arg(finding.code().join("\n"))).ok();
     }
 
     pub fn dns(&self) -> Dns {

@@ -18,6 +18,9 @@ pub fn play(kube: &Kube, is_secure: bool) {
         [format!("consul-server-0 {NODE_IP}:9301"), format!("node {NODE_IP}:8301")],
     );
     a_node_port_is_registered_where_it_answers(&release);
+    if !is_secure {
+        the_doctor_mends_what_sync_gets_wrong(&release);
+    }
 
     let by_address =
         OutsideAgent::start(&release, is_secure, "by-address", &format!("{NODE_IP}:9301"));
@@ -80,6 +83,22 @@ fn a_node_port_is_registered_where_it_answers(release: &Release) {
     let is_warned =
         |line: &str| line.trim_start().starts_with("Warning") && line.contains(&warning);
     eventually(|| release.kubectl("describe service web").lines().any(is_warned));
+}
+
+fn the_doctor_mends_what_sync_gets_wrong(release: &Release) {
+    let doctor = release.doctor();
+    release.apply(&doctor.finds("sync-skipped", "names no port of this Service"));
+    doctor.finds_nothing();
+
+    release.kubectl("annotate service web consul.hashicorp.com/service-port=80");
+    release.apply(&doctor.finds("node-port", "with the port 80"));
+    doctor.finds_nothing();
+
+    release.kube.run("kubectl --namespace=kube-system create service clusterip hidden --tcp=80");
+    doctor.run(&[]).ok().mentions("kube-system/hidden");
+    release.kube.run("kubectl --namespace=kube-system annotate service hidden consul.hashicorp.com/service-sync=true");
+    release.apply(&doctor.finds("sync-skipped", "syncCatalog.k8sDenyNamespaces"));
+    doctor.finds_nothing();
 }
 
 fn a_service_outside_follows_its_check(release: &Release, agent: &OutsideAgent) {

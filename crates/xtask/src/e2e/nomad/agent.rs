@@ -18,8 +18,9 @@ impl<'a> Agent<'a> {
     /// Returns once it knows a leader.
     #[track_caller]
     pub fn start(lab: &'a Lab, file: &str, url: &'static str, ca_file: &'static str) -> Self {
-        let line =
-            format!("consul agent -data-dir=data-{file} -config-file=files/agents/{file}.hcl");
+        let line = format!(
+            "consul agent -data-dir=data-{file} -config-file=files/agents/{file}.hcl -config-dir=fixes"
+        );
         let agent = Self { lab, url, ca_file, _process: Process::spawn(&mut lab.command(&line)) };
         eventually(|| agent.curl("status/leader").stdout.contains(':'));
         agent

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use tribune_testkit::{Output, Process, eventually, eventually_eq, eventually_some, json};
 
 use super::agent::{Agent, TOKEN};
+use super::doctor::{self, doctor};
 use super::lab::Lab;
 
-const HTTP: &str = "http://127.0.0.1:8500";
+pub const HTTP: &str = "http://127.0.0.1:8500";
 const HTTPS: &str = "https://127.0.0.1:8501";
-const CA: &str = "consul-agent-ca.pem";
+pub const CA: &str = "consul-agent-ca.pem";
 /// From the server's template, which reads a key and the catalog.
 const PAGE: &str = "hello to 1 client\n";
 
@@ -21,7 +22,7 @@ pub struct Case {
     play: fn(&Lab),
 }
 
-pub const CASES: [Case; 11] = [
+pub const CASES: [Case; 12] = [
     Case {
         name: "a",
         title: "no TLS; intentions, templates, checks, auto-join, rest",
@@ -40,7 +41,16 @@ pub const CASES: [Case; 11] = [
     Case { name: "transparent", title: "transparent_proxy, through consul-cni", play: transparent },
     Case { name: "redirect", title: "the same by hand, with redirect-traffic", play: redirect },
     Case { name: "ingress", title: "an ingress gateway from a gateway block", play: ingress },
-    Case { name: "none", title: "HTTP with only grpc_tls has no port", play: no_port },
+    Case {
+        name: "none",
+        title: "the doctor on HTTP with only grpc_tls, and an old fingerprint",
+        play: doctor::only_a_tls_port,
+    },
+    Case {
+        name: "bare",
+        title: "the doctor on a client with no gRPC, consul or CNI plugins",
+        play: doctor::a_bare_client,
+    },
 ];
 
 impl Case {
@@ -54,7 +64,7 @@ fn over_https(lab: &Lab, ca_file: &str) -> String {
 }
 
 #[track_caller]
-fn run_job(lab: &Lab, agent: &Agent) {
+pub fn run_job(lab: &Lab, agent: &Agent) {
     agent.run("consul kv put greeting hello");
     lab.run("nomad job run -detach files/pair.hcl");
     eventually_eq(|| lab.fetch(), PAGE);
@@ -72,6 +82,7 @@ fn https(lab: &Lab, file: &str, has_grpc_ca: bool) {
     let grpc_ca = has_grpc_ca.then(|| format!("grpc_ca_file = {:?}", lab.path(CA)));
     let _nomad = lab.start_nomad(&(over_https(lab, CA) + &grpc_ca.unwrap_or_default()));
     run_job(lab, &agent);
+    doctor(lab).env("CONSUL_HTTP_ADDR", HTTPS).env("CONSUL_CACERT", CA).finds_nothing();
     stop_job(lab, &agent);
 }
 
@@ -205,12 +216,4 @@ fn redirect(lab: &Lab) {
     eventually_eq(call, "hello\n");
     agent.run("consul intention create -deny client server");
     eventually_eq(call, "");
-}
-
-fn no_port(lab: &Lab) {
-    let agent = Agent::start(lab, "none", HTTP, CA);
-    assert_eq!(agent.json("agent/self")["DebugConfig"]["GRPCPort"], -1);
-    let _nomad = lab.start_nomad("");
-    let plan = Output::of(&mut lab.command("nomad job plan files/pair.hcl"));
-    plan.mentions("${attr.consul.grpc} > 0");
 }

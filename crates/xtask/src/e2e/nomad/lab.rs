@@ -35,10 +35,13 @@ impl Lab {
         // Short, since allocations hold unix sockets, whose paths end at 107 bytes.
         let lab = Self(tempfile::tempdir_in("/run")?);
         fs::set_permissions(lab.path(""), fs::Permissions::from_mode(0o755))?;
-        fs::create_dir(lab.path("bin"))?;
-        fs::create_dir(lab.path("own-cni"))?;
+        // Every agent reads `fixes`, where a case puts what the doctor has told it to.
+        for directory in ["bin", "own-cni", "fixes"] {
+            fs::create_dir(lab.path(directory))?;
+        }
         // Copies, since proxies run as another user, to whom the checkout may be closed.
         fs::copy(&run.tribune, lab.path("bin/consul"))?;
+        fs::hard_link(lab.path("bin/consul"), lab.path("doctor"))?;
         fs::copy(&run.envoy, lab.path("bin/envoy"))?;
         for (target, name) in [
             (&lab.path("bin/consul"), "own-cni/consul-cni"),

@@ -2,6 +2,7 @@
 
 mod agent;
 mod cases;
+mod doctor;
 mod lab;
 
 use std::path::{Path, PathBuf};

@@ -3,6 +3,7 @@
 mod application;
 mod built_in;
 mod certificates;
+mod doctor;
 mod envoy;
 mod gateways;
 mod jwt;

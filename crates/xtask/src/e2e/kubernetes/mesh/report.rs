@@ -30,9 +30,12 @@ pub fn play(shop: &Shop) {
     });
     assert_eq!(shop.traces_of("echo-1").0, [""; 0]);
 
+    let doctor = shop.release.doctor();
+    shop.release.apply(&doctor.finds("several-services", "Service shop/echo-2 selects it"));
+    shop.kubectl("rollout status deployment/echo-1 --timeout=2m");
+    doctor.finds_nothing();
     services[1]["metadata"]["labels"] = json!({"consul.hashicorp.com/service-ignore": "true"});
     shop.apply(&services);
-    shop.kubectl("rollout status deployment/echo-1 --timeout=2m");
     only_the_first_is_registered(shop, &services);
 
     let app = app.with("kubernetes-service", "echo-1");
