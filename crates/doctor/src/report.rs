@@ -10,10 +10,11 @@ const MOST_EVIDENCE: usize = 8;
 const MAX_LINE_CHARS: usize = 1000;
 
 /// Each is described in the manual.
-pub const RULES: [&str; 31] = [
+pub const RULES: [&str; 32] = [
     "agent-unreachable",
     "config",
     "restart-needed",
+    "reload-needed",
     "certificate-dates",
     "certificate-name",
     "grpc-verify-incoming",

@@ -41,12 +41,13 @@ async function fromOtherSites(tab, play) {
     response.setHeader("Content-Type", "text/html").end(),
   );
   await once(server.listen(0, "127.0.0.1"), "listening");
+  const { page } = tab;
+  // What it requests, and what it is refused, is no fault of the UI's.
+  for (const event of ["console", "request"]) page.removeAllListeners(event);
   try {
     for (const host of ["127.0.0.1", "localhost"]) {
-      const page = await tab.page.context().newPage();
       await page.goto(`http://${host}:${server.address().port}/`);
       await play(page);
-      await page.close();
     }
   } finally {
     server.close().closeAllConnections();

@@ -20,11 +20,13 @@ pub struct Condition {
     pub findings: Vec<Finding>,
     /// Settings that have changed in those files, and that no reload applies.
     pub awaiting_restart: Vec<String>,
+    /// Whether its files have any other change that it has not loaded.
+    pub awaits_reload: bool,
     /// `file:line`, by key.
     pub places: BTreeMap<String, String>,
     /// Why its own token cannot update its node.
     pub token_fault: Option<String>,
-    /// Members that have lately answered its probes over TCP alone.
+    /// Members that probes have lately reached over TCP alone. It may be one of them.
     pub only_tcp: Vec<String>,
     pub proxies: ProxyConditions,
 }

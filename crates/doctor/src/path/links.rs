@@ -121,9 +121,11 @@ pub fn intention(path: &Path) -> Verdict {
             format!("/v1/connect/intentions/check?source={from}&destination={to}"),
         ),
     };
+    let is_exact = |row: &Value| row["SourceName"] == **from && row["DestinationName"] == **to;
+    let replace = if rows.iter().any(is_exact) { " -replace" } else { "" };
     let finding = path.broken("intention", cause).seen([seen]).fix("If it should be allowed:");
     Ok(Some(finding.code(format!(
-        "tribune intention create -replace -allow -- {} {}",
+        "tribune intention create{replace} -allow -- {} {}",
         word(from),
         word(to)
     ))))

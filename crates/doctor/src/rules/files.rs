@@ -8,7 +8,7 @@ use tribune_model::TlsProtocol;
 use tribune_tls::review::{self, Certificate};
 
 use super::RENEWAL_NOTICE;
-use crate::facts::agent::Agent;
+use crate::facts::agent::{Agent, Condition};
 use crate::report::{some_of, word};
 use crate::{Finding, Report};
 
@@ -36,11 +36,25 @@ pub(crate) fn apply(
             report.findings.extend(agent.map(|_| grpc_clients("/v1/agent/self".into())));
         }
     }
-    if let Some(keys) = condition.map(|it| &it.awaiting_restart).filter(|keys| !keys.is_empty()) {
-        let cause = format!("These have changed, and no reload applies them: {}.", some_of(keys));
-        let finding =
-            Finding::new("restart-needed", "The agent does not do what its files say", cause);
-        report.check("", [finding.seen(["/v1/agent/condition"]).fix("Restart the agent.")]);
+    report.findings.extend(condition.and_then(unloaded));
+}
+
+fn unloaded(condition: &Condition) -> Option<Finding> {
+    let finding = |rule, cause: &str| {
+        Finding::new(rule, "The agent does not do what its files say", cause)
+            .seen(["/v1/agent/condition"])
+    };
+    match &condition.awaiting_restart[..] {
+        [] => condition.awaits_reload.then(|| {
+            finding("reload-needed", "They have changed since it read them.")
+                .fix("Reload it:")
+                .code("tribune reload")
+        }),
+        keys => {
+            let cause =
+                format!("These have changed, and no reload applies them: {}.", keys.join("; "));
+            Some(finding("restart-needed", &cause).fix("Restart the agent."))
+        }
     }
 }
 
@@ -71,7 +85,7 @@ fn grpc_clients(place: String) -> Finding {
         "`verify_incoming` makes the gRPC TLS port demand a client certificate, and Envoy has none.",
     )
     .seen([format!("{place} sets `verify_incoming`")])
-    .fix("Add this to the agent's configuration, and restart it:")
+    .fix("Add this to the agent's configuration, and reload it:")
     .code("tls { grpc { verify_incoming = false } }")
 }
 

@@ -32,7 +32,7 @@ pub fn apply(agent: &Agent, cluster: &Cluster, report: &mut Report) {
     let (listening, down): (Vec<_>, Vec<_>) =
         with(Member::FAILED).partition(|it| cluster.probe(gossip_address(it)) == Some(&Ok(())));
     report.check("No member has failed", down.into_iter().map(failed));
-    let one_way = only_tcp(agent).into_iter().chain(unheard(agent, cluster));
+    let one_way = only_tcp(agent, members).into_iter().chain(unheard(agent, cluster));
     report.check(
         "Gossip passes both ways",
         one_way.chain(listening.into_iter().map(failed_but_listening)),
@@ -88,12 +88,17 @@ fn failed_but_listening(member: &Member) -> Finding {
         .fix("If it is open, check that its `encrypt` key and `datacenter` are this agent's.")
 }
 
-fn only_tcp(agent: &Agent) -> Option<Finding> {
-    let names = agent.condition.as_ref().ok().map(|it| &it.only_tcp).filter(|it| !it.is_empty())?;
-    let cause =
-        "UDP is lost in one direction or both, so probes fall back on TCP and news spreads slowly.";
-    let seen = format!("answered {:?} over TCP alone: {}", agent.name(), some_of(names));
-    Some(open_gossip(Finding::new("one-way-gossip", FLAPPING, cause).seen([seen]), &agent.member))
+fn only_tcp(agent: &Agent, members: &[Member]) -> Option<Finding> {
+    let names = &agent.condition.as_ref().ok()?.only_tcp;
+    // If several are out of reach, the fault is more likely here.
+    let culprit = match &names[..] {
+        [] => return None,
+        [only] => members.iter().find(|member| member.name == *only)?,
+        _ => &agent.member,
+    };
+    let cause = "UDP is lost on its way there, so probes fall back on TCP and news spreads slowly.";
+    let seen = format!("reached over TCP alone, again and again: {}", some_of(names));
+    Some(open_gossip(Finding::new("one-way-gossip", FLAPPING, cause).seen([seen]), culprit))
 }
 
 /// It reaches the servers, or the catalog could not have been read.

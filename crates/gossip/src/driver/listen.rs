@@ -126,8 +126,12 @@ async fn serve(
         };
         shared.read(|node| node.check_address(&datacenter, to))?;
         match (request, exchanges.try_acquire()) {
-            (Request::Ping, _) => {
-                Ok(link.send(&Frame::Pong(shared.read(|node| node.profile().clone()))).await?)
+            (request @ (Request::Ping | Request::Probe), _) => {
+                let own = shared.read(|node| node.profile().clone());
+                if matches!(request, Request::Probe) {
+                    shared.warnings.reached_by_tcp(&own.name);
+                }
+                Ok(link.send(&Frame::Pong(own)).await?)
             }
             (_, Err(_busy)) => Ok(()),
             (Request::Join(peer), Ok(_slot)) => sync::answer(&shared, &mut link, peer, true).await,

@@ -45,9 +45,11 @@ pub async fn dial(shared: Arc<Shared>, mut dials: mpsc::Receiver<Dial>) {
 async fn perform(shared: Arc<Shared>, dial: Dial) {
     let (Dial::Ping(member) | Dial::Sync(member)) = &dial;
     let outcome = match dial {
-        Dial::Ping(_) => ping(&shared, member, shared.options.tuning.probe_timeout * 2)
-            .await
-            .map(|profile| shared.act(|node| node.pong(profile))),
+        Dial::Ping(_) => {
+            ping(&shared, member, Request::Probe, shared.options.tuning.probe_timeout * 2)
+                .await
+                .map(|profile| shared.act(|node| node.pong(profile)))
+        }
         Dial::Sync(_) => {
             call(&shared, member.address, Some(member.id().name), false).await.map(drop)
         }
@@ -117,7 +119,7 @@ pub async fn answer(
 /// Checks that the peer's name and ID are free, and that it is found where it says it is.
 async fn admit(shared: &Shared, peer: &Profile) -> Result<(), Refusal> {
     let last_run = shared.read(|node| node.admit(peer))?;
-    let cause = match ping(shared, peer, DIAL_BACK_TIMEOUT).await {
+    let cause = match ping(shared, peer, Request::Ping, DIAL_BACK_TIMEOUT).await {
         Ok(found) if found.run == peer.run => None,
         Ok(found) => {
             return Err(Refusal::DuplicateName { name: found.name.clone(), address: peer.address });
@@ -129,7 +131,8 @@ async fn admit(shared: &Shared, peer: &Profile) -> Result<(), Refusal> {
         return Err(Refusal::Unreachable { name: peer.name.clone(), address: peer.address, cause });
     }
     if let Some(old) = last_run
-        && let Ok(found) = ping(shared, &old, shared.options.tuning.probe_timeout).await
+        && let Ok(found) =
+            ping(shared, &old, Request::Ping, shared.options.tuning.probe_timeout).await
         && found.run != peer.run
     {
         return Err(Refusal::DuplicateName { name: old.name.clone(), address: old.address });
@@ -140,10 +143,11 @@ async fn admit(shared: &Shared, peer: &Profile) -> Result<(), Refusal> {
 async fn ping(
     shared: &Shared,
     member: &Profile,
+    request: Request,
     limit: Duration,
 ) -> Result<Arc<Profile>, LinkError> {
     let name = member.id().name;
-    match within(limit, Link::open(shared, member.address, Some(name), Request::Ping)).await? {
+    match within(limit, Link::open(shared, member.address, Some(name), request)).await? {
         (_, Frame::Pong(profile)) if profile.is_valid() && profile.id().name == name => Ok(profile),
         _ => Err(Refusal::NotGossip.into()),
     }

@@ -23,7 +23,7 @@ const TCP_WINDOW: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub struct Warnings {
     logged: Mutex<HashMap<Cause, Vec<(IpAddr, Instant)>>>,
-    /// The last members to answer a probe over TCP alone.
+    /// The last members to answer a probe over TCP alone, this one among them.
     tcp_answers: Mutex<Vec<(String, Instant)>>,
 }
 
@@ -44,10 +44,14 @@ impl Warnings {
         BTreeSet::from_iter(names.filter(|_| is_lasting)).into_iter().collect()
     }
 
-    pub fn only_tcp(&self, Profile { name, address, .. }: &Profile) {
+    pub fn reached_by_tcp(&self, name: &str) {
         let mut answers = self.tcp_answers.lock();
-        answers.insert(0, (name.to_string(), Instant::now()));
+        answers.insert(0, (name.into(), Instant::now()));
         answers.truncate(TCP_ANSWERS);
+    }
+
+    pub fn only_tcp(&self, Profile { name, address, .. }: &Profile) {
+        self.reached_by_tcp(name);
         if self.is_due(None, address.ip()) {
             tracing::warn!(
                 "member {name:?} answered over TCP but not over UDP: if this repeats, open \

@@ -192,6 +192,8 @@ pub enum Request {
     Join(Greeting),
     Sync(Greeting),
     Keys(KeyOp),
+    /// A ping from a member whose datagram got no answer.
+    Probe,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -80,9 +80,10 @@ fn json(value: rmpv::Value) -> Value {
         Packed::Nil | Packed::Ext(..) => Value::Null,
         Packed::Boolean(value) => value.into(),
         Packed::Integer(number) => number.as_u64().map_or(number.as_i64().into(), Value::from),
-        // By its digits: widened, a weight of 33.33 would gain more.
+        // By their digits: widened, a weight of 33.33 would gain more, and in a free-form `Config`
+        // Go keeps whole numbers as floats too.
         Packed::F32(number) => number.to_string().parse().unwrap_or_default(),
-        Packed::F64(number) => number.into(),
+        Packed::F64(number) => number.to_string().parse().unwrap_or_default(),
         Packed::String(text) => String::from_utf8_lossy(text.as_bytes()).into(),
         Packed::Binary(bytes) => String::from_utf8_lossy(&bytes).into(),
         Packed::Array(items) => items.into_iter().map(json).collect(),

@@ -6,6 +6,8 @@ mod catalog;
 mod document;
 mod entries;
 mod losses;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, BufRead};
 

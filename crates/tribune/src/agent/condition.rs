@@ -34,11 +34,15 @@ impl Examiner {
         let files = spawn_blocking(move || {
             let loaded = tribune_config::load(&flags, &ThisMachine);
             let findings = tribune_doctor::own_findings(&loaded, Timestamp::now());
-            let held =
-                loaded.config.into_iter().flat_map(|new| reload::reloadable(&running, new).1);
+            let change = loaded.config.map(|new| reload::reloadable(&running, new));
             Condition {
                 findings,
-                awaiting_restart: held.map(String::from).collect(),
+                awaits_reload: change.as_ref().is_some_and(|(next, _)| *next != running),
+                awaiting_restart: change
+                    .into_iter()
+                    .flat_map(|it| it.1)
+                    .map(String::from)
+                    .collect(),
                 places: loaded
                     .places
                     .iter()

@@ -29,6 +29,7 @@ records! {
         pub sni: String,
         pub disable_auto_host_rewrite: bool,
         pub namespace: DefaultTenant,
+        pub partition: DefaultTenant,
     }
 
     /// In `service-defaults`: where a service is that the catalog does not have.

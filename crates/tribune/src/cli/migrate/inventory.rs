@@ -1,6 +1,6 @@
 //! All that a datacenter holds, as the API of Consul or tribune shows it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -23,11 +23,22 @@ pub async fn take(client: &Client) -> Result<Inventory> {
     taker.access_control().await?;
     let keys = client.get("kv/").flag("recurse", true).optional::<Vec<Value>>().await?;
     taker.add("key", &["/Key"], keys.value.unwrap_or_default());
-    taker.add("session", &["/ID"], taker.list("session/list").await?);
+    let mut sessions = taker.list("session/list").await?;
+    sessions.iter_mut().for_each(gather_checks);
+    taker.add("session", &["/ID"], sessions);
     taker.add("query", &["/ID"], taker.list("query").await?);
     taker.catalog().await?;
     taker.mesh().await?;
     Ok(taker.inventory)
+}
+
+/// Older versions keep some of a session's under another name.
+fn gather_checks(session: &mut Value) {
+    let lists = ["Checks", "NodeChecks"].map(|field| session.get_mut(field).map(Value::take));
+    let all = lists.iter().flatten().filter_map(Value::as_array).flatten().map(text);
+    if let Some(session) = session.as_object_mut() {
+        session.insert("NodeChecks".into(), BTreeSet::from_iter(all).into_iter().collect());
+    }
 }
 
 fn text(value: &Value) -> &str {

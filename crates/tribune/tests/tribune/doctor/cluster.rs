@@ -70,10 +70,13 @@ fn a_firewall_passes_gossip_over_tcp_alone() {
     forward_tcp(outside, inside);
     let client = listening(client.hcl(r#"advertise_addr = "127.0.0.99""#));
 
-    let doctor = doctor(&client);
-    doctor.finds("one-way-gossip", &format!("Open {outside} to all agents for both UDP and TCP"));
+    let doctors = [&server, &client].map(doctor);
+    for doctor in &doctors {
+        doctor
+            .finds("one-way-gossip", &format!("Open {outside} to all agents for both UDP and TCP"));
+    }
     forward_udp(outside, inside);
-    doctor.finds_nothing();
+    doctors.iter().for_each(|doctor| doctor.finds_nothing());
 }
 
 /// Until the tests end, as does [`forward_udp`].
@@ -99,8 +102,11 @@ fn forward_tcp(from: SocketAddr, to: SocketAddr) {
 fn forward_udp(from: SocketAddr, to: SocketAddr) {
     let (socket, mut packet) = (UdpSocket::bind(from).expect("a free port"), [0; 2048]);
     thread::spawn(move || {
-        while let Ok(length) = socket.recv(&mut packet) {
-            socket.send_to(&packet[..length], to).ok();
+        // There is only one other member.
+        let mut other = to;
+        while let Ok((length, sender)) = socket.recv_from(&mut packet) {
+            other = if sender == to { other } else { sender };
+            socket.send_to(&packet[..length], if sender == to { other } else { to }).ok();
         }
     });
 }

@@ -60,7 +60,11 @@ fn grpc_demands_a_certificate_of_envoy() {
     let doctor = doctor(&agent);
     let finding = doctor.finds("grpc-verify-incoming", "conf.d/agent.hcl:11");
     agent.write("conf.d/fix.hcl", finding.code().concat());
-    doctor.finds("restart-needed", "Restart the agent");
+    doctor.apply(&doctor.finds("reload-needed", "tribune reload"));
+    doctor.finds_nothing();
+
+    agent.write("conf.d/fix.hcl", finding.code().concat() + "\nports { dns = -1 }");
+    doctor.finds("restart-needed", "ports");
     agent.restart();
     doctor.finds_nothing();
 }

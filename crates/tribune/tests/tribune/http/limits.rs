@@ -117,8 +117,10 @@ fn metadata_and_events_are_bounded() {
 fn headers_are_bounded() {
     let agent = dev().hcl("http_config { max_header_bytes = 16384 }").start();
     for (size, status) in [(15 * KIB, "200"), (40 * KIB, "431")] {
-        let head =
-            format!("GET / HTTP/1.1\r\nConnection: close\r\nX: {}\r\n\r\n", "a".repeat(size));
+        let head = format!(
+            "GET /v1/status/leader HTTP/1.1\r\nConnection: close\r\nX: {}\r\n\r\n",
+            "a".repeat(size)
+        );
         let reply = exchange_tcp(agent.http_addr(), head);
         assert!(reply.starts_with(&format!("HTTP/1.1 {status}")), "{size}: {reply}");
     }
@@ -130,9 +132,9 @@ fn a_connection_too_many_is_told_why() {
     let mut idle = Vec::new();
     let refusal = eventually_some(|| {
         idle.push(TcpStream::connect(agent.http_addr()).unwrap());
-        Some(agent.get("/")).filter(|reply| reply.status != 200)
+        Some(agent.get("/v1/status/leader")).filter(|reply| reply.status != 200)
     });
     refusal.has_status(429).mentions("127.0.0.1 has 4 open").mentions("http_max_conns_per_client");
     drop(idle);
-    eventually_eq(|| agent.get("/").status, 200);
+    eventually_eq(|| agent.get("/v1/status/leader").status, 200);
 }

@@ -31,11 +31,12 @@ pub struct Made {
 pub fn fill(root: &Http) -> Made {
     catalog(root);
     mesh(root);
-    let session = json!({"Name": "leader", "Node": "external", "Checks": ["db-up"], "TTL": "1h", "Behavior": "delete", "LockDelay": "3s"});
+    let session = json!({"Name": "leader", "Node": "external", "Checks": ["db-up"], "NodeChecks": ["disk"], "TTL": "1h", "Behavior": "delete", "LockDelay": "3s"});
     let session = text(&root.put("/v1/session/create", session).ok().json()["ID"]).to_owned();
     root.put("/v1/session/create", json!({"Name": "on the server"})).ok();
     root.put(&format!("/v1/kv/app/leader?acquire={session}&flags=18446744073709551615"), "me").ok();
     root.put("/v1/kv/app/binary", BINARY).ok();
+    root.put("/v1/kv/app/colour", "blue").ok();
     root.put("/v1/kv/app/empty/", "").ok();
     root.put("/v1/kv/other", "é".repeat(200_000).as_str()).ok();
     root.put("/v1/kv/deleted", "").ok();
@@ -111,7 +112,8 @@ fn mesh(root: &Http) {
         root.post("/v1/connect/intentions", intention).ok();
     }
     // A second root, cross-signed by the first.
-    let config = json!({"LeafCertTTL": "48h", "IntermediateCertTTL": "8760h", "PrivateKeyType": "ec", "PrivateKeyBits": 384});
+    let key = root.get("/v1/agent/connect/ca/leaf/spare").ok().json()["PrivateKeyPEM"].take();
+    let config = json!({"LeafCertTTL": "48h", "IntermediateCertTTL": "8760h", "PrivateKey": key});
     root.put("/v1/connect/ca/configuration", json!({"Provider": "consul", "Config": config})).ok();
     eventually(|| root.get("/v1/agent/connect/ca/roots").json()["Roots"][1].is_object());
 }

@@ -121,14 +121,10 @@ fn moves_whole(programs: &Programs) {
     app.put(&format!("/v1/session/renew/{}", made.session), "").ok();
     let [was, is] = [&old_root, &root].map(|it| it.get("/v1/kv/app/leader").ok().json());
     assert_eq!(was, is);
-    assert_eq!(
-        app.put(&format!("/v1/kv/app/leader?cas={}", was[0]["ModifyIndex"]), "next").ok().json(),
-        true
-    );
-    assert!(
-        app.get("/v1/kv/app/leader").index()
-            > inspected["Meta"]["Index"].as_u64().expect("an index")
-    );
+    let index = old_root.get("/v1/kv/app/colour").json()[0]["ModifyIndex"].take();
+    assert_eq!(app.put(&format!("/v1/kv/app/colour?cas={index}"), "next").ok().json(), true);
+    let saved_at = inspected["Meta"]["Index"].as_u64().expect("an index");
+    assert!(app.get("/v1/kv/app/colour").index() > saved_at);
     new.put("/v1/acl/bootstrap", "").has_status(403);
     assert_eq!(
         root.get("/v1/query/nearest-db/execute").ok().json()["Nodes"][0]["Node"]["Node"],
@@ -153,20 +149,26 @@ fn moves_whole(programs: &Programs) {
     root.delete("/v1/kv/app/binary").ok();
     root.put("/v1/config", json!({"Kind": "service-defaults", "Name": "db", "Protocol": "grpc"}))
         .ok();
-    diff(&old, &new).exits(2).prints(concat!(
-        "~ config-entry \"service-defaults/db\" differs in Protocol, from \"tcp\" to \"grpc\"\n",
-        "- key \"app/binary\" is only in the old datacenter\n",
-        "~ key \"app/leader\" differs in Value\n",
-    ));
+    assert_eq!(
+        diff(&old, &new).exits(2).stdout,
+        concat!(
+            "~ config-entry \"service-defaults/db\" differs in Protocol, from \"tcp\" to \"grpc\"\n",
+            "- key \"app/binary\" is only in the old datacenter\n",
+            "~ key \"app/colour\" differs in Value\n",
+        )
+    );
 
     // The way back, as the guide has it.
     old.write("keys.json", new.cli(&["kv", "export", "-token", ROOT]).ok().stdout);
     old.cli(&["kv", "import", "-token", ROOT, "@keys.json"]).ok();
-    assert_eq!(old_root.get("/v1/kv/app/leader?raw").text(), "next");
-    let mut entry = root.get("/v1/config/service-defaults/db").json();
-    entry.as_object_mut().expect("an entry").retain(|key, _| !key.ends_with("Index"));
-    old_root.put("/v1/config", entry).ok();
-    diff(&old, &new).exits(2).prints("- key \"app/binary\" is only in the old datacenter\n");
+    assert_eq!(old_root.get("/v1/kv/app/colour?raw").text(), "next");
+    let entry = new.cli(&["config", "read", "-token", ROOT, "-kind=service-defaults", "-name=db"]);
+    old.write("entry.json", entry.ok().stdout);
+    old.cli(&["config", "write", "-token", ROOT, "entry.json"]).ok();
+    assert_eq!(
+        diff(&old, &new).exits(2).stdout,
+        "- key \"app/binary\" is only in the old datacenter\n"
+    );
 }
 
 fn lists_losses(programs: &Programs) {
