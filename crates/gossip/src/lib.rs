@@ -5,6 +5,7 @@
 
 mod driver;
 mod error;
+mod fuzzing;
 mod keyring;
 mod options;
 mod peer;
@@ -16,6 +17,7 @@ pub use error::{
     EventTooLarge, JoinError, KeyError, Refusal, RetryJoinError, StartError, TagsTooLarge,
     UnknownMember,
 };
+pub use fuzzing::fuzz;
 pub use keyring::{Key, KeyOp, KeyringReport, generate_key};
 pub use options::{Options, Tuning};
 pub use peer::{Members, Peer, Status, Tags};

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use http::header::{ALLOW, LOCATION};
 use http::{HeaderValue, Method, Request, StatusCode, Uri};
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use percent_encoding::percent_decode_str;
 use tribune_model::{DefaultPolicy, Error};
 
@@ -15,7 +15,7 @@ use crate::audit::Entry;
 use crate::exchange::Exchange;
 use crate::response::{self, Handled, Response};
 use crate::routes::Route;
-use crate::{Inner, Rule, Settings, redact};
+use crate::{Inner, Rule, Settings, redact, shedding};
 
 pub(crate) async fn answer(
     api: Arc<Inner>,
@@ -107,6 +107,11 @@ async fn dispatch(mut x: Exchange, method: &Method, uri: &Uri) -> Handled {
         let name = if resource.has_names() { api.backend.node_name.as_str() } else { "" };
         x.rights().await?.require(resource, access, name)?;
     }
+    let length = x.body.as_ref().and_then(|body| body.size_hint().exact());
+    let _share = match (!is_read(method)).then(|| api.backlog.enter(&path, length)) {
+        Some(None) => return Ok(shedding::refusal()),
+        share => share,
+    };
     let handled = (action.handler)(x).await;
     route.record(action, started.elapsed());
     if let Ok(response) = &handled {

@@ -19,6 +19,7 @@ mod redact;
 mod response;
 mod rights;
 mod routes;
+mod shedding;
 mod views;
 mod warnings;
 
@@ -91,6 +92,7 @@ struct Inner {
     settings: ArcSwap<Settings>,
     routes: routes::Routes,
     clients: listen::Clients,
+    backlog: shedding::Backlog,
     warnings: warnings::Warnings,
 }
 
@@ -101,6 +103,7 @@ impl Api {
             settings: ArcSwap::from_pointee(settings),
             routes: routes::Routes::default(),
             clients: listen::Clients::default(),
+            backlog: shedding::Backlog::default(),
             warnings: warnings::Warnings::default(),
         }))
     }

@@ -29,7 +29,7 @@ pub use dial::Dialer;
 pub use greeting::Purpose;
 pub use hold::{hold, hold_watch};
 pub use listen::{Limits, serve};
-pub use message::Sender;
+pub use message::{Sender, fuzz};
 pub use relay::{KnownServer, Relay};
 pub use remote::{Remote, Uplink};
 pub use snapshots::{STALL_TIMEOUT, Upload};

@@ -93,6 +93,14 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &mut &[u8]) -> Result<T> {
     })
 }
 
+/// Takes the bytes for each kind of message.
+#[doc(hidden)]
+pub fn fuzz(bytes: &[u8]) {
+    drop(decode::<Envelope>(&mut { bytes }));
+    drop(decode::<Result<Returned>>(&mut { bytes }));
+    drop(decode::<Answer>(&mut { bytes }));
+}
+
 #[cfg(test)]
 mod tests {
     use tribune_model::{KvOp, KvVerb};

@@ -64,5 +64,12 @@ pub struct Occasion {
     pub configuration_index: u64,
 }
 
+/// Takes the bytes for either program's `state.bin`.
+#[doc(hidden)]
+pub fn fuzz(bytes: &[u8]) {
+    drop(consul::Reader::read(&mut { bytes }, &mut |_| {}).map(|reader| reader.finish(1)));
+    drop(tribune_store::State::read_snapshot(&mut { bytes }));
+}
+
 #[cfg(test)]
 mod tests;

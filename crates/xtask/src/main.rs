@@ -1,9 +1,10 @@
-//! `cargo xtask`: the end-to-end suites and the benchmark.
+//! `cargo xtask`: the end-to-end suites, the benchmark and the soak.
 
 mod bench;
 mod e2e;
 mod isolation;
 mod kube;
+mod soak;
 mod tools;
 mod workspace;
 
@@ -18,6 +19,8 @@ enum Task {
     E2e(e2e::Options),
     /// Measure tribune and Consul side by side, and fail below the targets
     Bench(bench::Options),
+    /// Run a cluster under churn and faults, and fail if its memory, disk or descriptors grow
+    Soak(soak::Options),
     /// The part of `e2e faults` that runs inside its namespaces
     #[command(hide = true)]
     FaultsIsolated(e2e::faults::Run),
@@ -30,6 +33,7 @@ fn main() -> anyhow::Result<ExitCode> {
     let passed = match Task::parse() {
         Task::E2e(options) => e2e::run(&options)?,
         Task::Bench(options) => bench::run(&options)?,
+        Task::Soak(options) => soak::run(&options)?,
         Task::FaultsIsolated(run) => e2e::faults::run_isolated(&run)?,
         Task::NomadIsolated(run) => e2e::nomad::run_isolated(&run)?,
     };

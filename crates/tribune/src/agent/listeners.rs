@@ -6,15 +6,20 @@ use std::io;
 use std::net::SocketAddr;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::unistd::{Group, User};
+use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, UdpSocket, UnixListener};
 use tribune_config::{Listener, Listeners, UnixSockets};
 use tribune_model::GrpcAccepts;
 use tribune_tls::Tls;
 
 /// The kernel lowers this to its own limit.
+const SILENCE: Duration = Duration::from_secs(120);
+const KEEPALIVE: TcpKeepalive =
+    TcpKeepalive::new().with_time(Duration::from_secs(60)).with_interval(Duration::from_secs(15));
 const BACKLOG: u32 = 65_535;
 
 pub struct Sockets {
@@ -57,8 +62,10 @@ pub fn tcp(address: SocketAddr, port: &str) -> Result<TcpListener> {
     let listen = || {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
-        // Accepted connections inherit it, which ends the watches of a machine that has vanished.
-        socket.set_keepalive(true)?;
+        // Accepted connections inherit both. The first ends the watches of a machine that has
+        // vanished, and the second a connection whose other end takes nothing that is sent.
+        SockRef::from(&socket).set_tcp_keepalive(&KEEPALIVE)?;
+        SockRef::from(&socket).set_tcp_user_timeout(Some(SILENCE))?;
         socket.bind(address)?;
         socket.listen(BACKLOG)
     };

@@ -47,8 +47,9 @@ pub fn health_reads(binary: &Path, cores: &Cores, load: &Load) -> Result<Figure>
         }
     };
     verify_guarded();
-    let figure =
-        per_cpu_second(&agent, || load.http_reads(&Target::of(&agent, Some(secret)), &health))?;
+    let figure = per_cpu_second(&[agent.pid()], || {
+        load.http_reads(&Target::of(&agent, Some(secret)), &health)
+    })?;
     verify_guarded();
     Ok(figure)
 }

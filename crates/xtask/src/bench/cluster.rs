@@ -38,13 +38,13 @@ pub fn measure(
                 .flag(format!("-data-dir={}/{servers}", data.path().display()))
         })
         .start();
-    Ok(ClusterFigures {
-        write_pause: wanted(Part::Failover).then(|| write_pause(&mut cluster)),
-        detection: wanted(Part::Detection).then(|| detection(&mut cluster)),
-        failed_requests: wanted(Part::Restart).then(|| rolling_restart(&mut cluster)),
-        // Last, since the faster server is left with more to load when it starts.
-        elections: wanted(Part::Elections).then(|| elections(&cluster, load)).transpose()?,
-    })
+    let write_pause = wanted(Part::Failover).then(|| write_pause(&mut cluster));
+    let detection = wanted(Part::Detection).then(|| detection(&mut cluster));
+    let failed_requests = wanted(Part::Restart).then(|| rolling_restart(&mut cluster));
+    // Last, since the faster server is left with more to load when it starts.
+    let loaded = wanted(Part::Elections).then(|| elections(&cluster, load)).transpose()?;
+    let (elections, writes) = loaded.unzip();
+    Ok(ClusterFigures { write_pause, detection, failed_requests, elections, writes })
 }
 
 /// The longest time between two acknowledged writes through a client, around `kill -9`.
@@ -107,16 +107,15 @@ fn rolling_restart(cluster: &mut Cluster) -> Figure {
     Figure::exact(failed.into_inner() as f64)
 }
 
-/// How far the Raft term rises while the leader takes all the writes that it can.
-fn elections(cluster: &Cluster, load: &Load) -> Result<Figure> {
+/// How far the Raft term rises while the leader takes all the writes that it can, and their rate.
+fn elections(cluster: &Cluster, load: &Load) -> Result<(Figure, Figure)> {
     let latest_term = || cluster.servers.iter().try_fold(0, |max, s| term(s).map(|t| t.max(max)));
     let before = latest_term()?;
     let work = load.writes(&cluster.servers[cluster.leader()], ELECTION_LOADS)?;
     let rate = work.per(work.seconds);
-    eprintln!("  {:.0} writes a second", rate.value);
     // No election under no load would mean nothing.
     let value = if rate.value > 0.0 { f64::from(latest_term()? - before) } else { f64::NAN };
-    Ok(Figure { value, errors: rate.errors })
+    Ok((Figure::exact(value), rate))
 }
 
 fn term(server: &Agent) -> Result<u32> {

@@ -70,6 +70,33 @@ fn register_instance(http: &Http, instance: &Instance) {
     http.put("/v1/catalog/register", registration).ok();
 }
 
+/// Consecutive numbers are of different services.
+pub fn change_check(http: &Http, number: usize, output: &str) {
+    let (service, position) = (number % SERVICES, number / SERVICES % INSTANCES_PER_SERVICE);
+    let (name, node) =
+        (format!("svc-{service}"), (service * INSTANCES_PER_SERVICE + position) % NODES);
+    let check = json!({"CheckID": format!("service:{name}"), "Name": "alive", "ServiceID": name, "Status": "passing", "Output": output});
+    http.put(
+        "/v1/catalog/register",
+        json!({"Node": format!("node-{node}"), "SkipNodeUpdate": true, "Check": check}),
+    )
+    .ok();
+}
+
+/// With as many records for each name as a reply holds.
+pub fn zone() -> String {
+    let mut zone = "consul. 0 SOA ns.consul. hostmaster.consul. 1 3600 600 86400 0\n".to_owned();
+    for instance in (0..SERVICES).flat_map(|service| Instance::all_of(service).take(DNS_ANSWERS)) {
+        let (name, address, port) =
+            (dns_name(instance.service), instance.address(), instance.port());
+        let node = format!("node-{}.node.dc1.consul.", instance.node);
+        zone += &format!(
+            "{name} 0 A {address}\n{name} 0 SRV 1 1 {port} {node}\n{node} 0 A {address}\n"
+        );
+    }
+    zone
+}
+
 fn value(key: usize) -> String {
     format!("{key:0VALUE_BYTES$}")
 }

@@ -65,11 +65,25 @@ impl Load {
 
     /// Asks for each path in turn. A reply is right if it is one of the bodies, byte for byte.
     pub fn http_reads(&self, target: &Target, exchanges: &[Exchange]) -> Result<Work> {
+        self.reads(target, "reads", exchanges)
+    }
+
+    /// Likewise, but a reply is right if it is a whole list, and as long as the shortest body.
+    pub fn changing_reads(&self, target: &Target, exchanges: &[Exchange]) -> Result<Work> {
+        self.reads(target, "changing", exchanges)
+    }
+
+    /// Through its JSON gateway.
+    pub fn etcd_writes(&self, target: &Target) -> Result<Work> {
+        self.wrk(target, "etcd", &VALUE_BYTES.to_string(), self.seconds)
+    }
+
+    fn reads(&self, target: &Target, mode: &str, exchanges: &[Exchange]) -> Result<Work> {
         let mut file = NamedTempFile::new()?;
         for (path, body) in exchanges {
             file.write_all(&[path.as_bytes(), b"\0", body, b"\0"].concat())?;
         }
-        self.wrk(target, "reads", &file.path().to_string_lossy(), self.seconds)
+        self.wrk(target, mode, &file.path().to_string_lossy(), self.seconds)
     }
 
     /// Writes new keys for `loads` times the usual length.
@@ -104,12 +118,11 @@ impl Load {
 
     /// Asks for each service in turn. dnsperf reads only response codes, so samples taken while it
     /// runs check the records.
-    pub fn dns(&self, agent: &Agent, record_type: &str) -> Result<Work> {
+    pub fn dns(&self, server: SocketAddr, record_type: &str) -> Result<Work> {
         let mut queries = NamedTempFile::new()?;
         for service in 0..SERVICES {
             writeln!(queries, "{} {record_type}", dataset::dns_name(service))?;
         }
-        let server = agent.dns_addr();
         let mut dnsperf = Command::new(&self.dnsperf);
         dnsperf.args(["-s", &server.ip().to_string(), "-p", &server.port().to_string()]);
         dnsperf

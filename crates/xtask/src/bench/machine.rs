@@ -6,6 +6,7 @@ use std::process::{self, Command};
 
 use anyhow::{Context, Result, bail};
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use crate::tools::{self, stdout_of};
 
@@ -52,6 +53,31 @@ pub fn cpu_seconds(pid: u32) -> Result<f64> {
     let (_, after_name) = stat.rsplit_once(')').context("no name in /proc/PID/stat")?;
     let ticks = after_name.split_whitespace().skip(11).take(2).map(str::parse::<f64>);
     Ok(ticks.sum::<Result<f64, _>>()? / TICKS_PER_SECOND)
+}
+
+/// Until it spends at most a tick in a fifth of a second.
+pub fn wait_until_idle(pid: u32) -> Result<()> {
+    for _ in 0..300 {
+        let before = cpu_seconds(pid)?;
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        if cpu_seconds(pid)? - before < 1.5 / TICKS_PER_SECOND {
+            return Ok(());
+        }
+    }
+    bail!("the server was still busy after a minute")
+}
+
+pub fn with_descendants(pid: u32) -> Vec<u32> {
+    let children =
+        fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
+    let children = children.split_whitespace().filter_map(|child| child.parse().ok());
+    children.flat_map(with_descendants).chain([pid]).collect()
+}
+
+/// What this process starts inherits it.
+pub fn raise_open_file_limit() -> Result<()> {
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    Ok(setrlimit(Resource::RLIMIT_NOFILE, most, most)?)
 }
 
 pub fn resident_mib(pid: u32) -> Result<f64> {

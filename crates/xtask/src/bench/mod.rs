@@ -2,11 +2,14 @@
 //! a cluster that loses its members; the built-in sidecar beside Envoy; and catalog sync.
 
 mod acl;
+mod ceiling;
+mod changes;
 mod cluster;
 mod dataset;
 mod load;
-mod machine;
+pub mod machine;
 mod report;
+mod scale;
 mod sidecar;
 mod sync;
 
@@ -45,6 +48,8 @@ enum Part {
     Consul,
     /// The figures of a single server
     Single,
+    /// One server at 200,000 instances
+    Scale,
     /// The built-in sidecar, beside Envoy
     Sidecar,
     /// Catalog sync, on a real Kubernetes; it needs root
@@ -93,6 +98,10 @@ pub fn run(options: &Options) -> Result<bool> {
         reports.push(report::judge_sync(&sync::measure(binary)?));
     }
     let cores = Cores::divide()?;
+    machine::raise_open_file_limit()?;
+    if let Some(binary) = tribune.filter(|_| wanted(Part::Scale)) {
+        reports.push(report::judge("At 200,000 instances", &scale::measure(binary, &cores)?));
+    }
     if let Some(binary) = tribune.filter(|_| wanted(Part::Sidecar)) {
         let measure = |envoy| sidecar::measure(binary, envoy, &cores, &load);
         let envoy = tools::envoy()?;
@@ -105,6 +114,8 @@ pub fn run(options: &Options) -> Result<bool> {
         if let Some((binary, ours)) = tribune.zip(ours) {
             let guarded = acl::health_reads(binary, &cores, &load)?;
             reports.insert(1, report::compare_acls(guarded, ours.health_reads));
+            let ceilings = ceiling::measure(&ours.health, &ours.keys, &cores, &load)?;
+            reports.insert(1, report::compare_ceilings(&ours, &ceilings));
         }
     }
     let (tables, problems): (Vec<_>, Vec<_>) = reports.into_iter().unzip();
@@ -133,18 +144,35 @@ fn server(binary: &Path, cores: &Cores, data: &Path) -> Setup {
         .flag(format!("-data-dir={}", data.display()))
         // Consul's advice for production; its default takes five times as long to elect.
         .hcl("performance { raft_multiplier = 1 }")
+        .hcl("limits { http_max_conns_per_client = 20000 }")
 }
 
-fn per_cpu_second(agent: &Agent, run: impl FnOnce() -> Result<Work>) -> Result<Figure> {
-    let before = machine::cpu_seconds(agent.pid())?;
+/// Of all these processes together.
+fn per_cpu_second(processes: &[u32], run: impl FnOnce() -> Result<Work>) -> Result<Figure> {
+    let used = || processes.iter().map(|pid| machine::cpu_seconds(*pid)).sum::<Result<f64>>();
+    let before = used()?;
     let work = run()?;
-    Ok(work.per(machine::cpu_seconds(agent.pid())? - before))
+    Ok(work.per(used()? - before))
+}
+
+/// The client agent shares the server's core.
+fn through_client(binary: &Path, server: &Agent, cores: &Cores, load: &Load) -> Result<Figure> {
+    let client = Agent::client(binary).named("client").joining(&[server.gossip_addr()]);
+    let mut client =
+        client.wrapped_in(&["taskset", "--cpu-list", &cores.server.to_string()]).start();
+    let (target, health) = (Target::of(&client, None), dataset::verified_health(&client));
+    let figure =
+        per_cpu_second(&[server.pid(), client.pid()], || load.http_reads(&target, &health));
+    client.cli(&["leave"]).ok();
+    client.wait_for_exit();
+    figure
 }
 
 fn measure(binary: &Path, cores: &Cores, load: &Load) -> Result<Figures> {
     eprintln!("Measuring {}", binary.display());
     let data = data_dir()?;
     let setup = server(binary, cores, data.path());
+    machine::uncache(binary)?;
 
     let started = Instant::now();
     let mut agent = setup.spawn();
@@ -158,16 +186,27 @@ fn measure(binary: &Path, cores: &Cores, load: &Load) -> Result<Figures> {
     let (health, keys) = (dataset::verified_health(&agent), dataset::verified_keys(&agent));
     dataset::verify_dns(&agent);
     let target = Target::of(&agent, None);
-    let health_reads = per_cpu_second(&agent, || load.http_reads(&target, &health))?;
-    let kv_reads = per_cpu_second(&agent, || load.http_reads(&target, &keys))?;
-    let dns_a = per_cpu_second(&agent, || load.dns(&agent, "A"))?;
-    let dns_srv = per_cpu_second(&agent, || load.dns(&agent, "SRV"))?;
+    let own = [agent.pid()];
+    let health_reads = per_cpu_second(&own, || load.http_reads(&target, &health))?;
+    let kv_reads = per_cpu_second(&own, || load.http_reads(&target, &keys))?;
+    let dns_a = per_cpu_second(&own, || load.dns(agent.dns_addr(), "A"))?;
+    let dns_srv = per_cpu_second(&own, || load.dns(agent.dns_addr(), "SRV"))?;
     // Before the writes, of which the faster server stores more.
     let loaded_memory = Figure::exact(machine::resident_mib(agent.pid())?);
+    let client_reads = through_client(binary, &agent, cores, load)?;
+    let reads = || per_cpu_second(&own, || load.changing_reads(&target, &health));
+    let changing_reads = changes::while_checks_change(&agent, reads)?;
+    dataset::verified_health(&agent);
+    let last_watcher = changes::to_last_watcher(&agent)?;
     let writes = load.durable_writes(&mut agent)?;
 
     Ok(Figures {
+        health,
+        keys,
         health_reads,
+        changing_reads,
+        client_reads,
+        last_watcher,
         kv_reads,
         dns_a,
         dns_srv,

@@ -1,5 +1,8 @@
 //! The table of results, and the targets that they are held to.
 
+use super::ceiling::Ceilings;
+use super::dataset::Exchange;
+
 #[derive(Clone, Copy)]
 pub struct Figure {
     pub value: f64,
@@ -14,7 +17,13 @@ impl Figure {
 }
 
 pub struct Figures {
+    /// The bytes that were served.
+    pub health: Vec<Exchange>,
+    pub keys: Vec<Exchange>,
     pub health_reads: Figure,
+    pub changing_reads: Figure,
+    pub client_reads: Figure,
+    pub last_watcher: Figure,
     pub kv_reads: Figure,
     pub dns_a: Figure,
     pub dns_srv: Figure,
@@ -29,6 +38,7 @@ pub struct ClusterFigures {
     pub write_pause: Option<Figure>,
     pub detection: Option<Figure>,
     pub elections: Option<Figure>,
+    pub writes: Option<Figure>,
     pub failed_requests: Option<Figure>,
 }
 
@@ -59,18 +69,30 @@ enum Better {
 /// A title, its figure, and how many times better than Consul tribune has to be.
 type Row<Of, Is = Figure> = (&'static str, fn(&Of) -> Is, Better, Option<f64>);
 
-const ROWS: [Row<Figures>; 8] = [
-    ("Health reads per CPU second", |f| f.health_reads, Better::More, Some(5.0)),
-    ("KV reads per CPU second", |f| f.kv_reads, Better::More, Some(2.0)),
-    ("DNS A answers per CPU second", |f| f.dns_a, Better::More, Some(5.0)),
-    ("DNS SRV answers per CPU second", |f| f.dns_srv, Better::More, Some(5.0)),
-    ("Durable writes per second", |f| f.writes, Better::More, Some(5.0)),
-    ("Resident memory, idle (MiB)", |f| f.idle_memory, Better::Less, None),
-    ("Resident memory, loaded (MiB)", |f| f.loaded_memory, Better::Less, Some(2.0)),
-    ("Start to first write (ms)", |f| f.first_write, Better::Less, None),
+const ROWS: [Row<Figures>; 11] = [
+    ("Health reads per CPU second", |f| f.health_reads, Better::More, Some(20.0)),
+    ("The same, while 100 checks a second change", |f| f.changing_reads, Better::More, Some(10.0)),
+    ("The same, through a client agent", |f| f.client_reads, Better::More, None),
+    ("KV reads per CPU second", |f| f.kv_reads, Better::More, Some(4.0)),
+    ("DNS A answers per CPU second", |f| f.dns_a, Better::More, Some(20.0)),
+    ("DNS SRV answers per CPU second", |f| f.dns_srv, Better::More, Some(20.0)),
+    ("Durable writes per second", |f| f.writes, Better::More, Some(10.0)),
+    ("A change to the last of 1,000 watchers (ms)", |f| f.last_watcher, Better::Less, Some(8.0)),
+    ("Resident memory, idle (MiB)", |f| f.idle_memory, Better::Less, Some(3.0)),
+    ("Resident memory, loaded (MiB)", |f| f.loaded_memory, Better::Less, Some(4.0)),
+    ("Start to first write (ms)", |f| f.first_write, Better::Less, Some(10.0)),
 ];
 
-const CLUSTER_ROWS: [Row<ClusterFigures, Option<Figure>>; 4] = [
+const CEILING_ROWS: [Row<Ceilings>; 5] = [
+    ("Health reads per CPU second, beside nginx", |f| f.health_reads, Better::More, None),
+    ("KV reads per CPU second, beside nginx", |f| f.kv_reads, Better::More, None),
+    ("DNS A answers per CPU second, beside NSD", |f| f.dns_a, Better::More, None),
+    ("DNS SRV answers per CPU second, beside NSD", |f| f.dns_srv, Better::More, None),
+    ("Durable writes per second, beside etcd", |f| f.writes, Better::More, None),
+];
+
+const CLUSTER_ROWS: [Row<ClusterFigures, Option<Figure>>; 5] = [
+    ("Durable writes per second", |f| f.writes, Better::More, None),
     ("Pause in writes, leader killed (ms)", |f| f.write_pause, Better::Less, Some(3.0)),
     ("Killed node seen as failed (ms)", |f| f.detection, Better::Less, Some(1.0)),
     ("Elections under full write load", |f| f.elections, Better::Zero, None),
@@ -129,16 +151,31 @@ pub fn compare_acls(on: Figure, off: Figure) -> Report {
     (table, problem.iter().map(|problem| format!("{title}, with ACLs: {problem}")).collect())
 }
 
+pub fn compare_ceilings(tribune: &Figures, ceilings: &Ceilings) -> Report {
+    let &Figures { health_reads, kv_reads, dns_a, dns_srv, writes, .. } = tribune;
+    let own = Ceilings { health_reads, kv_reads, dns_a, dns_srv, writes };
+    tabulate(&CEILING_ROWS, Some(&own), ("The other", Some(ceilings)))
+}
+
 pub fn judge_sync(figures: &SyncFigures) -> Report {
-    let mut table = "| Catalog sync | tribune | At most |\n| --- | ---: | ---: |\n".to_owned();
-    let mut problems = Vec::new();
-    for (title, value, limit) in [
+    let rows = [
         ("Endpoint change to catalog, median (ms)", figures.change, 200.0),
         ("2,000 Services from cold (ms)", figures.cold_start, 10_000.0),
         ("Peak resident memory (MiB)", figures.memory, 100.0),
-    ] {
+    ];
+    judge("Catalog sync", &rows)
+}
+
+/// A title, a figure, and the most that it may be.
+pub type Limited = (&'static str, f64, f64);
+
+pub fn judge(heading: &str, rows: &[Limited]) -> Report {
+    let mut table = format!("| {heading} | tribune | At most |\n| --- | ---: | ---: |\n");
+    let mut problems = Vec::new();
+    for &(title, value, limit) in rows {
         table += &format!("| {title} | {} | {} |\n", thousands(value), thousands(limit));
-        problems.extend((value > limit).then(|| format!("{title}: {value:.0} is above {limit}")));
+        let is_within = (0.0..=limit).contains(&value);
+        problems.extend((!is_within).then(|| format!("{title}: {value:.0} is above {limit}")));
     }
     (table, problems)
 }
@@ -208,21 +245,26 @@ mod tests {
     fn figures(rate: f64, cost: f64) -> Figures {
         let (rate, cost) = (Figure::exact(rate), Figure::exact(cost));
         Figures {
+            health: Vec::new(),
+            keys: Vec::new(),
             health_reads: rate,
+            changing_reads: rate,
+            client_reads: rate,
+            last_watcher: Figure::exact(cost.value.powi(4)),
             kv_reads: rate,
             dns_a: rate,
             dns_srv: rate,
             writes: rate,
             idle_memory: cost,
             loaded_memory: cost,
-            first_write: cost,
+            first_write: Figure::exact(cost.value.powi(4)),
         }
     }
 
     #[test]
     fn meeting_every_target_passes() {
-        let (table, problems) = compare(Some(&figures(1e6, 50.0)), Some(&figures(2e5, 100.0)));
-        assert!(table.contains("| 1,000,000 | 200,000 | 5.0x | 5x | 0 |"), "{table}");
+        let (table, problems) = compare(Some(&figures(1e6, 25.0)), Some(&figures(5e4, 100.0)));
+        assert!(table.contains("| 1,000,000 | 50,000 | 20.0x | 20x | 0 |"), "{table}");
         assert_eq!(problems, [""; 0]);
     }
 
@@ -247,6 +289,7 @@ mod tests {
             write_pause: Some(Figure::exact(pause)),
             detection: None,
             elections: Some(Figure::exact(elections)),
+            writes: None,
             failed_requests: Some(Figure::exact(failed)),
         };
         let consul = cluster(3000.0, 0.0, 4.0);
@@ -266,7 +309,7 @@ mod tests {
 
     #[test]
     fn errors_missed_targets_and_empty_runs_fail() {
-        let mut tribune = figures(1e6, 51.0);
+        let mut tribune = figures(1e6, 26.0);
         tribune.kv_reads.errors = 3;
         let consul = Figures { writes: Figure::exact(0.0), ..figures(1e3, 100.0) };
         assert_eq!(
@@ -274,7 +317,7 @@ mod tests {
             [
                 "KV reads per CPU second: 3 wrong or missing from tribune",
                 "Durable writes per second: nothing was measured of Consul",
-                "Resident memory, loaded (MiB): 1.96x is below the target of 2x",
+                "Resident memory, loaded (MiB): 3.85x is below the target of 4x",
             ]
         );
     }

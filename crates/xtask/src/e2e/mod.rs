@@ -2,6 +2,7 @@
 
 mod backend;
 mod chart;
+mod clients;
 mod envoy;
 pub mod faults;
 mod go_client;
@@ -43,6 +44,7 @@ enum Suite {
     GoClient,
     Prometheus,
     Haproxy,
+    Clients,
     Migration,
     Ui,
     Envoy,
@@ -89,6 +91,7 @@ impl Suite {
             Self::GoClient => go_client::run(binary, names),
             Self::Prometheus => prometheus::run(binary),
             Self::Haproxy => haproxy::run(binary),
+            Self::Clients => clients::run(binary),
             Self::Migration => migration::run(binary),
             Self::Ui => ui::run(binary),
             Self::Envoy => envoy::run(binary, names),

@@ -127,6 +127,29 @@ fn headers_are_bounded() {
 }
 
 #[test]
+fn writes_are_shed_while_too_many_wait_and_sessions_live_on() {
+    let agent = dev().start();
+    let session = crate::fixtures::create_session(&agent, json!({"TTL": "1h"}));
+    let stall = |_| {
+        let mut stream = TcpStream::connect(agent.http_addr()).unwrap();
+        let head = "PUT /v1/kv/slow HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n";
+        std::io::Write::write_all(&mut stream, head.as_bytes()).unwrap();
+        stream
+    };
+    // One of these is itself shed if it comes while the probing write is under way.
+    let mut stalled = Vec::from_iter((0..128).map(stall));
+    let refusal = eventually_some(|| {
+        stalled.extend((stalled.len() < 160).then(|| stall(0)));
+        Some(agent.put("/v1/kv/key", "")).filter(|reply| reply.status != 200)
+    });
+    assert_eq!(refusal.has_status(503).mentions("was not made").header("retry-after"), Some("1"));
+    agent.put(&format!("/v1/session/renew/{session}"), "").ok();
+    agent.get("/v1/catalog/nodes").ok();
+    drop(stalled);
+    eventually_eq(|| agent.put("/v1/kv/key", "").status, 200);
+}
+
+#[test]
 fn a_connection_too_many_is_told_why() {
     let agent = dev().hcl("limits { http_max_conns_per_client = 4 }").start();
     let mut idle = Vec::new();

@@ -167,7 +167,11 @@ fn moves_whole(programs: &Programs) {
     old.cli(&["config", "write", "-token", ROOT, "entry.json"]).ok();
     assert_eq!(
         diff(&old, &new).exits(2).stdout,
-        "- key \"app/binary\" is only in the old datacenter\n"
+        concat!(
+            "- key \"app/binary\" is only in the old datacenter\n",
+            // Any plain write resets it.
+            "~ key \"app/leader\" differs in LockIndex, from none to 1\n",
+        )
     );
 }
 
