@@ -36,10 +36,6 @@ impl Import {
         self.state.catalog.node(&NodeName::new(name)).is_some()
     }
 
-    pub fn has_service(&self, node: &str, id: &str) -> bool {
-        self.state.catalog.service(&NodeName::new(node), id).is_some()
-    }
-
     pub fn node(&mut self, node: Node) {
         if self.datacenter.is_empty() {
             self.datacenter.clone_from(&node.datacenter);
@@ -58,8 +54,14 @@ impl Import {
         Ok(())
     }
 
-    pub fn check(&mut self, check: Check) {
+    pub fn check(&mut self, mut check: Check) -> Verdict {
+        let (catalog, node) = (&self.state.catalog, NodeName::new(&check.node));
+        if !check.service_id.is_empty() && catalog.service(&node, &check.service_id).is_none() {
+            let ids = catalog.services_on(&node).map(|service| &service.id);
+            respell(&mut check.service_id, ids).ok_or("its service is left out")?;
+        }
         self.state.catalog.insert_check(Arc::new(check));
+        Ok(())
     }
 
     pub fn coordinate(&mut self, at: NodeCoordinate) {
@@ -68,12 +70,15 @@ impl Import {
         }
     }
 
-    pub fn session(&mut self, session: Session) -> Verdict {
+    pub fn session(&mut self, mut session: Session) -> Verdict {
         let (catalog, node) = (&self.state.catalog, NodeName::new(&session.node));
-        if !self.has_node(&session.node)
-            || session.check_ids().any(|id| catalog.check(&node, id).is_none())
-        {
-            return Err("its node, or one of its checks, is left out".into());
+        catalog.node(&node).ok_or("its node is left out")?;
+        let service_checks = session.service_checks.iter_mut().map(|check| &mut check.id);
+        for id in session.node_checks.iter_mut().chain(service_checks) {
+            if catalog.check(&node, id).is_none() {
+                let ids = catalog.checks_on(&node).map(|check| &check.id);
+                respell(id, ids).ok_or("one of its checks is left out")?;
+            }
         }
         self.state.sessions.insert(Arc::new(session));
         Ok(())
@@ -172,6 +177,12 @@ impl Import {
         self.state.history.resume_at(index);
         self.state
     }
+}
+
+/// Consul matches these IDs in any letter case.
+fn respell<'a>(id: &mut String, mut known: impl Iterator<Item = &'a String>) -> Option<()> {
+    let folded = id.to_lowercase();
+    known.find(|it| it.to_lowercase() == folded).map(|it| id.clone_from(it))
 }
 
 /// Each version of Consul words them differently, and they cannot be edited.

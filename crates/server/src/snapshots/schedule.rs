@@ -37,7 +37,8 @@ impl Server {
             let saved = spawn_blocking(move || {
                 let path =
                     shelf.add(now, |file| tribune_snapshot::write(&state, occasion, file))?;
-                shelf.trim(retain).map(|()| path)
+                shelf.trim(retain);
+                io::Result::Ok(path)
             });
             let pause = match saved.await.unwrap_or_else(|panic| Err(panic.into())) {
                 Ok(path) => {
@@ -114,8 +115,13 @@ impl Shelf {
         File::open(&self.directory)?.sync_all().map(|()| path)
     }
 
-    fn trim(&self, retain: usize) -> io::Result<()> {
-        self.list()?.iter().rev().skip(retain).try_for_each(|(_, path)| fs::remove_file(path))
+    /// A failure here is none of the save's, whose retries would push out the good files.
+    fn trim(&self, retain: usize) {
+        for (_, path) in self.list().iter().flatten().rev().skip(retain) {
+            if let Err(error) = fs::remove_file(path) {
+                tracing::warn!(?path, %error, "failed to delete an old snapshot");
+            }
+        }
     }
 }
 

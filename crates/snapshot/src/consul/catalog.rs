@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 
 use serde_json::Value;
-use tribune_model::{Check, Node, NodeCoordinate, NotRemote, Session, VIRTUAL_NETWORK};
+use tribune_model::{Node, NodeCoordinate, NotRemote, Session, VIRTUAL_NETWORK};
 
 use super::document::{decode, take, text};
 use super::{Reader, Verdict};
@@ -21,11 +21,13 @@ impl Reader {
         } else if check.is_null() && is_local {
             let name = format!("{node}/{}", text(&service["ID"]));
             take(&mut service, "LocallyRegisteredAsSidecar");
+            // A copy of what its config entries say.
+            service.get_mut("Proxy").map(|proxy| take(proxy, "MutualTLSMode"));
             let verdict = decode(service).and_then(|it| self.import.service(&node, it));
             self.losses.note("Service", &name, verdict);
         } else if is_local {
             let name = format!("{node}/{}", text(&check["CheckID"]));
-            let verdict = decode(check).and_then(|it| self.check(it));
+            let verdict = decode(check).and_then(|it| self.import.check(it));
             self.losses.note("Check", &name, verdict);
         }
     }
@@ -38,15 +40,6 @@ impl Reader {
             (node.create_index, node.modify_index) = (self.last_index, self.last_index);
         }
         self.import.node(node);
-        Ok(())
-    }
-
-    fn check(&mut self, check: Check) -> Verdict {
-        if !check.service_id.is_empty() && !self.import.has_service(&check.node, &check.service_id)
-        {
-            return Err("its service is left out".into());
-        }
-        self.import.check(check);
         Ok(())
     }
 

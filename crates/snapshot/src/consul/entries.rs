@@ -3,12 +3,17 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
+use tribune_gostyle::json::is_zero;
 use tribune_model::{
     ConfigEntry, DefaultTenant, EntryBody, Intention, ServiceIntentions, ServiceName, WILDCARD,
 };
 
 use super::document::{decode, take, text};
 use super::{Reader, Verdict};
+
+/// An entry is still of use without these, and what relies on it can stay.
+const SEPARABLE: [&str; 5] =
+    ["Peering", "EnvoyExtensions", "RateLimits", "FailoverPolicy", "PrioritizeByLocality"];
 
 impl Reader {
     pub(super) fn entry(&mut self, mut record: Value) -> Verdict {
@@ -20,33 +25,48 @@ impl Reader {
             "service-intentions" => return self.intentions_entry(record),
             _ => {}
         }
-        entry(record).map(|entry| self.import.entry(entry))
+        let mut extensions = record["EnvoyExtensions"].as_array().into_iter().flatten();
+        let authorizes = extensions.any(|it| it["Name"] == "builtin/ext-authz");
+        let is_closed = authorizes && record["Kind"] == "service-defaults";
+        self.closed.extend(is_closed.then(|| closed(&record)).flatten());
+        let lost = SEPARABLE.into_iter().filter(|field| !is_zero(&take(&mut record, field)));
+        let lost = Vec::from_iter(lost).join(" and ");
+        self.import.entry(entry(record)?);
+        match (lost.is_empty(), is_closed) {
+            (true, _) => Ok(()),
+            (_, true) => {
+                Err(format!("without its {lost} it would be unguarded, so all are denied"))
+            }
+            (_, false) => Err(format!("it is kept without its {lost}, which tribune lacks")),
+        }
     }
 
     /// To leave all of it out could let in those whom it denies.
     fn intentions_entry(&mut self, mut record: Value) -> Verdict {
         let Value::Array(mut sources) = take(&mut record, "Sources") else { return Ok(()) };
-        let count = sources.len();
+        let (count, denial) = (sources.len(), closed(&record));
         sources.retain(is_local);
-        let with = |sources: Vec<Value>, mut record: Value| {
+        let remote = count - sources.len();
+        if !sources.is_empty() {
             record["Sources"] = sources.into();
-            entry(record)
-        };
-        match with(sources.clone(), record.clone()) {
-            Ok(entry) => self.import.entry(entry),
-            Err(_) if sources.is_empty() => {}
-            Err(fault) => {
-                take(&mut record, "JWT");
-                let denial = |source: &Value| json!({"Name": source["Name"], "Action": "deny"});
-                self.import.entry(with(sources.iter().map(denial).collect(), record)?);
-                return Err(format!("it denies all of its sources instead: {fault}"));
-            }
+            let entry = entry(record).inspect_err(|_| self.closed.extend(denial));
+            self.import.entry(entry.map_err(|fault| format!("it denies all instead: {fault}"))?);
         }
-        match count - sources.len() {
+        match remote {
             0 => Ok(()),
-            remote => Err(format!("{remote} of its sources are in peers or other namespaces")),
+            _ => Err(format!("{remote} of its sources are in peers or other namespaces")),
         }
     }
+}
+
+/// Intentions that let nobody reach the entry's service. `None` if it is no service here.
+fn closed(of: &Value) -> Option<ConfigEntry> {
+    let sources = json!([{"Name": WILDCARD, "Action": "deny"}]);
+    let mut denial = json!({"Kind": "service-intentions", "Sources": sources});
+    for field in ["Name", "Namespace", "Partition", "CreateIndex", "ModifyIndex"] {
+        denial[field] = of[field].clone();
+    }
+    entry(denial).ok()
 }
 
 fn is_local(source: &Value) -> bool {
@@ -84,6 +104,20 @@ impl Intentions {
         };
         sources.insert(source, if old.precedence >= new.precedence { old } else { new });
         Err("two intentions have these names; the one that took precedence is kept".into())
+    }
+
+    /// Consul ranks one for `*/*` below all for `default/*`, where here a named source would win.
+    pub fn drop_outranked(&mut self) -> Vec<String> {
+        let any = ServiceName::new(WILDCARD);
+        let Some(sources) = self.0.get_mut(&any) else { return Vec::new() };
+        let Some(general) = sources.get(&any).cloned() else { return Vec::new() };
+        let is_outranked = |_: &_, it: &mut Intention| {
+            it.precedence < general.precedence && it.action != general.action
+        };
+        sources
+            .extract_if(.., is_outranked)
+            .map(|(_, it)| format!("{}/*", it.source_name))
+            .collect()
     }
 
     pub fn into_entries(self) -> impl Iterator<Item = ConfigEntry> {

@@ -12,7 +12,7 @@ mod tests;
 use std::io::{self, BufRead};
 
 use serde_json::Value;
-use tribune_model::{Index, KvEntry};
+use tribune_model::{ConfigEntry, Index, KvEntry};
 use tribune_store::{Import, State};
 
 use self::document::{Packed, decode, text};
@@ -39,6 +39,8 @@ pub(crate) struct Reader {
     last_index: Index,
     authority: authority::Parts,
     intentions: entries::Intentions,
+    /// They take the place of any other intentions for their services.
+    closed: Vec<ConfigEntry>,
     binding_rules: Vec<Value>,
     losses: Losses,
 }
@@ -148,14 +150,24 @@ impl Reader {
 
     /// `index` is the archive's, which may be above that of every record.
     pub fn finish(self, index: Index) -> Converted {
-        let Self { mut import, last_index, authority, intentions, binding_rules, mut losses } =
-            self;
+        let Self {
+            mut import,
+            last_index,
+            authority,
+            mut intentions,
+            closed,
+            binding_rules,
+            mut losses,
+        } = self;
         for rule in binding_rules {
             let name = name_of("ACLBindingRule", &rule);
             let verdict = acl::binding_rule(rule, &import).and_then(|it| import.acl(it));
             losses.note("ACLBindingRule", &name, verdict);
         }
-        intentions.into_entries().for_each(|entry| import.entry(entry));
+        for name in intentions.drop_outranked() {
+            losses.note("Intention", &name, Err("it never applied, and here it would".into()));
+        }
+        intentions.into_entries().chain(closed).for_each(|entry| import.entry(entry));
         let verdict =
             authority.assemble().map(|it| it.into_iter().for_each(|it| import.authority(it)));
         losses.note("ConnectCA", "", verdict);

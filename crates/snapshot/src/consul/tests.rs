@@ -107,7 +107,7 @@ fn what_is_left_out_lets_nobody_in() {
         [2.into(), json!({"Key": "0xff"})],
         entry(
             "service-defaults",
-            json!({"Name": "api", "Protocol": "http", "EnvoyExtensions": [{"Name": "builtin/ext-authz"}]}),
+            json!({"Name": "api", "Protocol": "http", "ExternalSNI": "api.example"}),
         ),
         entry("service-intentions", json!({"Name": "api", "Sources": [judged]})),
         entry(
@@ -130,9 +130,9 @@ fn what_is_left_out_lets_nobody_in() {
           ACLPolicy: 1
             odd: Failed to parse ACL rules: line 1: `namespace` rules belong to Consul Enterprise; move the rules inside the block to the top level; it is kept as it is, and its tokens may fail until it is mended
           ConfigEntry: 4
-            service-defaults/api: Request decoding failed: EnvoyExtensions: this version of tribune does not have Envoy extensions: leave this out
+            service-defaults/api: Request decoding failed: ExternalSNI: this version of tribune does not have meshes of other makes: leave this out
             service-intentions/db: 1 of its sources are in peers or other namespaces
-            service-intentions/new: it denies all of its sources instead: Request decoding failed: Sources[0]: tribune has no setting "OnlyOnTuesdays"
+            service-intentions/new: it denies all instead: Request decoding failed: Sources[0]: tribune has no setting "OnlyOnTuesdays"
             service-intentions/api: service "api" has protocol "tcp", which is incompatible with L7 intentions permissions, as service-intentions "api" has: service-defaults "api" must have the Protocol http, http2 or grpc
           ConnectCA: 1
             a new CA will be made, and every proxy must restart: this version of tribune does not have the CA provider "vault": use "consul", which is built in
@@ -157,6 +157,58 @@ fn what_is_left_out_lets_nobody_in() {
             .state
             .has_entry(&ConfigEntry::from_document(defaults.as_object().unwrap().clone()).unwrap())
     );
+}
+
+#[test]
+fn no_denial_is_lost_with_what_stood_beside_it() {
+    let legacy = |source, namespace, action, precedence| {
+        let names = json!({"SourceName": source, "DestinationName": "*", "DestinationNS": namespace, "Action": action, "Precedence": precedence});
+        [12.into(), names]
+    };
+    let allow = |name| json!({"Name": name, "Action": "allow"});
+    let converted = convert(&[
+        legacy("*", "default", "deny", 5),
+        legacy("sneak", "*", "allow", 3),
+        entry(
+            "service-intentions",
+            json!({"Name": "pay", "Sources": [allow("Web"), allow("web")]}),
+        ),
+        entry(
+            "service-defaults",
+            json!({"Name": "vault", "EnvoyExtensions": [{"Name": "builtin/ext-authz"}]}),
+        ),
+        entry("service-intentions", json!({"Name": "vault", "Sources": [allow("web")]})),
+        entry(
+            "mesh",
+            json!({"Peering": {"PeerThroughMeshGateways": true}, "TLS": {"Incoming": {"TLSMinVersion": "TLSv1_3"}}}),
+        ),
+    ]);
+    expect![[r#"
+          ConfigEntry: 3
+            service-intentions/pay: it denies all instead: Invalid service-intentions "pay": duplicate intention found: the source "web" is defined more than once for "pay"; change the one that is there
+            service-defaults/vault: without its EnvoyExtensions it would be unguarded, so all are denied
+            mesh: it is kept without its Peering, which tribune lacks
+          Intention: 1
+            sneak/*: it never applied, and here it would
+    "#]].assert_eq(&converted.losses.to_string());
+    let stored = stored(&converted);
+    assert_eq!((stored.matches("deny").count(), stored.contains("allow")), (3, false));
+    assert!(stored.contains("TLSv1_3"));
+}
+
+#[test]
+fn references_match_in_any_letter_case() {
+    let proxy = json!({"DestinationServiceName": "web", "MutualTLSMode": "strict"});
+    let converted = convert(&[
+        node(json!({})),
+        node(
+            json!({"Service": {"ID": "W 1", "Service": "w", "Kind": "connect-proxy", "Proxy": proxy}}),
+        ),
+        node(json!({"Check": {"Node": "a", "CheckID": "ok", "ServiceID": "w 1"}})),
+        [3.into(), json!({"ID": "s", "Node": "A", "NodeChecks": ["OK"]})],
+    ]);
+    assert_eq!(converted.losses.to_string(), "");
+    assert!(!stored(&converted).contains("w 1") && !stored(&converted).contains("OK"));
 }
 
 #[test]

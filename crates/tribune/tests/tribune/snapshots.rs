@@ -52,12 +52,14 @@ fn a_server_saves_on_a_schedule_and_keeps_only_its_newest() {
     let setup = others
         .iter()
         .fold(on_disk().hcl(schedule), |it, name| it.file(&format!("backups/{name}"), ""));
-    let mut agent = setup.start();
+    let stuck = "backups/dc1-n1-20190101T000000Z.snap";
+    let mut agent = setup.file(&format!("{stuck}/inside"), "").start();
     agent.put("/v1/kv/saved", "yes").ok();
     let saves = |agent: &Agent| agent.log().matches("saved a scheduled snapshot").count();
     let earlier = saves(&agent);
     eventually(|| saves(&agent) >= earlier + 3);
-    agent.stop();
+    agent.stop().mentions("failed to delete an old snapshot");
+    fs::remove_dir_all(agent.path(stuck)).expect("the directory");
 
     let files = fs::read_dir(agent.path("backups")).expect("the directory").flatten();
     let mut names = Vec::from_iter(files.filter_map(|file| file.file_name().into_string().ok()));

@@ -12,11 +12,31 @@ use tribune_model::Timestamp;
 use super::inventory::Inventory;
 
 /// Of a record itself: bookkeeping, what is derived, and what changes from moment to moment.
-const IGNORED: [&str; 6] = ["CreateIndex", "ModifyIndex", "Hash", "Output", "Precedence", "Legacy"];
+const IGNORED: [&str; 8] = [
+    "CreateIndex",
+    "ModifyIndex",
+    "Hash",
+    "Output",
+    "Precedence",
+    "Legacy",
+    "DefaultAddr",
+    "DefaultPort",
+];
 /// Whose keys are the user's own, so that an empty value is not the same as none.
 const MAPS: [&str; 3] = ["Meta", "Config", "TaggedAddresses"];
-/// Their values are never printed.
-const SECRET: [&str; 6] = ["Value", "SecretID", "Token", "Config", "PrivateKey", "Definition"];
+/// The values of fields whose names end in these are never printed.
+const SECRET: [&str; 10] = [
+    "Value",
+    "SecretID",
+    "Token",
+    "Config",
+    "PrivateKey",
+    "Definition",
+    "Header",
+    "Headers",
+    "URI",
+    "JSON",
+];
 const SHOWN_CHARS: usize = 60;
 
 #[derive(Serialize)]
@@ -104,11 +124,13 @@ fn canonical(field: &str, value: &Value) -> Value {
         _ => return value.clone(),
     };
     let time = text.parse::<Timestamp>().ok().filter(|_| ends_in(&["Time", "At"]));
-    let span = duration::parse(text).ok().filter(|_| ends_in(&["Timeout", "Interval", "After"]));
+    let span =
+        duration::parse(text).ok().filter(|_| ends_in(&["Timeout", "Interval", "After", "TTL"]));
     match (time, span) {
         (Some(time), _) => (time > Timestamp::UNIX_EPOCH).then(|| time.to_string()).into(),
         (_, Some(span)) => u64::try_from(span.as_nanos()).ok().into(),
         _ if text == "default" && ends_in(&["Namespace", "NS", "Partition"]) => Value::Null,
+        _ if text == "*" && ends_in(&["NS"]) => Value::Null,
         _ => value.clone(),
     }
 }
@@ -131,7 +153,7 @@ fn changed_fields(old: &Leaves, new: &Leaves) -> Vec<String> {
         let name = path.join(".").escape_debug().to_string();
         let show = |side: &Leaves| side.get(path).map_or("none".into(), Value::to_string);
         let (old, new) = (show(old), show(new));
-        let is_secret = path.iter().any(|key| SECRET.contains(&key.as_str()));
+        let is_secret = path.iter().any(|key| SECRET.iter().any(|it| key.ends_with(it)));
         match is_secret || old.len().max(new.len()) > SHOWN_CHARS {
             true => name,
             false => format!("{name}, from {old} to {new}"),
@@ -162,10 +184,10 @@ mod tests {
 
     #[test]
     fn a_difference_is_shown_unless_it_may_be_a_secret() {
-        let old = json!({"Port": 80, "SecretID": "a", "Meta": {"empty": ""}});
+        let old = json!({"Port": 80, "SecretID": "a", "Meta": {"empty": ""}, "RequestHeaders": {"Set": {"Key": "c"}}});
         assert_eq!(
             differences(old, json!({"Port": 81, "SecretID": "b"})),
-            r#"~ thing "a" differs in Meta.empty, from "" to none; Port, from 80 to 81; SecretID"#
+            r#"~ thing "a" differs in Meta.empty, from "" to none; Port, from 80 to 81; RequestHeaders.Set.Key; SecretID"#
         );
     }
 }

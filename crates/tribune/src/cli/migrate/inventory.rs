@@ -29,6 +29,7 @@ pub async fn take(client: &Client) -> Result<Inventory> {
     taker.add("query", &["/ID"], taker.list("query").await?);
     taker.catalog().await?;
     taker.mesh().await?;
+    taker.setting("autopilot", client.get("operator/autopilot/configuration").json().await?);
     Ok(taker.inventory)
 }
 
@@ -65,6 +66,10 @@ impl Taker<'_> {
             let name = Vec::from_iter(parts).join("/");
             self.inventory.entry(kind).or_default().insert(name, record);
         }
+    }
+
+    fn setting(&mut self, name: &str, record: Value) {
+        self.inventory.entry("setting").or_default().insert(name.into(), record);
     }
 
     async fn access_control(&mut self) -> Result<()> {
@@ -122,7 +127,18 @@ impl Taker<'_> {
         const OFF: &str = "Connect must be enabled";
         let intentions = unless_off(self.list("connect/intentions").await, OFF)?;
         let naming = ["/SourcePeer", "/SourceName", "/DestinationName"];
-        self.add("intention", &naming, intentions.unwrap_or_default());
+        let mut intentions = intentions.unwrap_or_default();
+        for intention in &mut intentions {
+            for field in naming {
+                intention
+                    .pointer_mut(field)
+                    .into_iter()
+                    .for_each(|it| *it = text(it).to_lowercase().into());
+            }
+        }
+        self.add("intention", &naming, intentions);
+        let authority = self.client.get("connect/ca/configuration").json().await;
+        unless_off(authority, OFF)?.into_iter().for_each(|config| self.setting("ca", config));
         // Intentions have just been read, and the rest is derived.
         let is_own = |kind: &&str| !["service-intentions", "bound-api-gateway"].contains(kind);
         for kind in EntryKind::WORDS.iter().copied().chain(UNBUILT_ENTRY_KINDS).filter(is_own) {

@@ -5,7 +5,7 @@ use tribune_testkit::{Http, Value, eventually, json};
 use super::text;
 
 /// As `migrate diff` calls them.
-pub const KINDS: [&str; 14] = [
+pub const KINDS: [&str; 15] = [
     "auth-method",
     "binding-rule",
     "ca-root",
@@ -19,6 +19,7 @@ pub const KINDS: [&str; 14] = [
     "role",
     "service",
     "session",
+    "setting",
     "token",
 ];
 pub const BINARY: &[u8] = b"\x00\xff\xfe not text \x80";
@@ -59,8 +60,7 @@ fn register(root: &Http, node: &str, mut registration: Value) {
 }
 
 fn catalog(root: &Http) {
-    let definition =
-        json!({"HTTP": "http://10.0.0.2/up", "Interval": "10s", "Header": {"X-Probe": ["1"]}});
+    let definition = json!({"HTTP": "http://10.0.0.2/up", "Interval": "10s", "TTL": "5s", "Header": {"X-Probe": ["1"]}});
     register(
         root,
         "external",
