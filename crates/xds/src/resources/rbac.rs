@@ -89,7 +89,8 @@ fn sources(realm: &Realm, sources: &Sources) -> Vec<Principal> {
 fn permitted(permissions: &[HttpPermission], allows_unmatched: bool) -> Option<Principal> {
     let (mut allowed, mut not_denied) = (Vec::new(), Vec::new());
     for run in permissions.chunk_by(|one, next| one.action == next.action) {
-        let with_token = |it: &HttpPermission| all_of(request(it).chain(bearing(&it.jwt)));
+        let with_token =
+            |it: &HttpPermission| all_of(request(&it.http, it.action).chain(credentials(it)));
         let matching = any_of(run.iter().map(with_token).collect())?;
         match run.iter().all(|it| it.action == Action::Allow) {
             true => allowed.push(all_of([matching].into_iter().chain(not_denied.clone()))),
@@ -98,9 +99,19 @@ fn permitted(permissions: &[HttpPermission], allows_unmatched: bool) -> Option<P
     }
     // The default policy must not let in what was allowed only with a token.
     let guarded = permissions.iter().filter(|it| it.action == Action::Allow && !it.jwt.is_empty());
-    not_denied.extend(guarded.map(|it| not(all_of(request(it)))));
+    not_denied.extend(guarded.map(|it| not(all_of(request(&it.http, Action::Deny)))));
     allowed.extend(allows_unmatched.then(|| all_of(not_denied)));
     any_of(allowed)
+}
+
+/// Leaving the token out must not escape a denial of its claims.
+fn credentials(HttpPermission { action, jwt, .. }: &HttpPermission) -> Option<Principal> {
+    let mut any_token = jwt.clone();
+    any_token.providers.iter_mut().for_each(|provider| provider.verify_claims.clear());
+    match action {
+        Action::Deny => any_of(vec![bearing(jwt)?, not(bearing(&any_token)?)]),
+        Action::Allow | Action::Unset => bearing(jwt),
+    }
 }
 
 /// `None` if no token is asked for.
@@ -112,15 +123,13 @@ fn bearing(requirement: &JwtRequirement) -> Option<Principal> {
 }
 
 /// All of them.
-fn request(
-    HttpPermission { action, http, .. }: &HttpPermission,
-) -> impl Iterator<Item = Principal> {
+fn request(http: &RequestMatch, action: Action) -> impl Iterator<Item = Principal> {
     let headers = matchers::headers(http).into_iter().map(move |mut header| {
         // Or leaving a header out would escape a denial of all values but one.
         let tests_value =
             matches!(header.header_match_specifier, Some(HeaderMatchSpecifier::StringMatch(_)));
         header.treat_missing_header_as_empty =
-            tests_value && header.invert_match && *action == Action::Deny;
+            tests_value && header.invert_match && action == Action::Deny;
         principal(Identifier::Header(header))
     });
     matchers::path(http).map(path).into_iter().chain(headers)

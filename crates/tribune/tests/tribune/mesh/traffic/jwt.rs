@@ -116,6 +116,39 @@ fn a_permission_asks_for_claims_whatever_the_default_policy_is() {
 }
 
 #[test]
+#[ignore = "needs Envoy"]
+fn leaving_a_token_or_a_header_out_escapes_no_permission() {
+    let mesh = Mesh::speaking("http");
+    let claims = json!([{"Path": ["role"], "Value": "guest"}]);
+    let guests = json!({"Providers": [{"Name": "staff", "VerifyClaims": claims}]});
+    let not_public = json!([{"Name": "x-zone", "Exact": "public", "Invert": true}]);
+    let permissions = json!([
+        {"Action": "deny", "HTTP": {"PathPrefix": "/admin"}, "JWT": guests},
+        {"Action": "allow", "HTTP": {"PathPrefix": "/zone", "Header": not_public}, "JWT": guests},
+    ]);
+    set_entry(&mesh.agent, provider("staff"));
+    set_entry(
+        &mesh.agent,
+        intentions(json!([]), json!({"Name": "web", "Permissions": permissions})),
+    );
+    let ((upstream, _web), _db) = (mesh.client(Envoy), mesh.site("db"));
+    let having = |role| {
+        let claims = json!({"iss": "staff", "role": role});
+        format!("GET /admin, authorization: Bearer {}", token("staff", claims))
+    };
+    let cases = [
+        (having("admin"), "db"),
+        (having("guest"), "403"),
+        ("GET /admin".into(), "403"),
+        ("GET /zone, x-zone: public".into(), "db"),
+        ("GET /zone, x-zone: private".into(), "403"),
+        ("GET /zone".into(), "403"),
+    ];
+    let answers = || cases.each_ref().map(|(request, _)| who(&upstream, request));
+    eventually_eq(answers, cases.each_ref().map(|(_, expected)| *expected));
+}
+
+#[test]
 fn what_cannot_see_a_token_denies() {
     let mesh = Mesh::speaking("http");
     let ((upstream, _web), (_db, server)) =
