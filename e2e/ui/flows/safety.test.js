@@ -79,6 +79,7 @@ flow("a page of another origin cannot write", async (tab) => {
       [target, ...body("form").split("=")],
     );
     assert.equal((await answer).status(), 403);
+    await page.waitForURL(target);
   });
 
   const written = async () =>
