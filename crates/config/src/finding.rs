@@ -29,6 +29,8 @@ pub enum Bearing {
     Harmless,
     /// No fault for Consul, which has the feature.
     Unbuilt,
+    /// A relative path that leads nowhere from here, and may from a running agent's directory.
+    RelativePath,
     /// gRPC demands certificates of Envoy.
     GrpcClients,
 }

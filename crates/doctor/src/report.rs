@@ -10,15 +10,18 @@ const MOST_EVIDENCE: usize = 8;
 const MAX_LINE_CHARS: usize = 1000;
 
 /// Each is described in the manual.
-pub const RULES: [&str; 32] = [
+pub const RULES: [&str; 35] = [
     "agent-unreachable",
+    "source-unreadable",
     "config",
     "restart-needed",
     "reload-needed",
     "certificate-dates",
     "certificate-name",
+    "certificate-issuer",
     "grpc-verify-incoming",
     "no-leader",
+    "servers-unreachable",
     "failure-tolerance",
     "unreachable-address",
     "one-way-gossip",
@@ -82,7 +85,9 @@ fn line(text: impl Display) -> String {
 
 /// As one word of a shell command.
 pub(crate) fn word(text: impl Display) -> String {
-    shlex::try_quote(&line(text)).unwrap_or_default().into_owned()
+    shlex::try_quote(&text.to_string().replace(char::is_control, " "))
+        .unwrap_or_default()
+        .into_owned()
 }
 
 /// "a, b, c and 4 more".
@@ -150,6 +155,12 @@ impl Report {
 
     pub(crate) fn unchecked(&mut self, what: impl Display, why: impl Display) {
         self.unchecked.push(Unchecked { what: line(what), why: line(why) });
+    }
+
+    /// For a source that somebody has named.
+    pub fn unreadable(&mut self, source: &str, why: impl Display, fix: &str) {
+        let finding = Finding::new("source-unreadable", format!("{source} cannot be read"), why);
+        self.findings.push(finding.fix(fix));
     }
 
     /// Drops the findings of a rule that somebody has chosen to live with.

@@ -133,7 +133,7 @@ impl Source<'_> {
     }
 
     /// Follows links to files, as a Kubernetes secret needs, but not to directories, which may loop.
-    fn walk(self) -> Result<Vec<CertificateDer<'static>>, FileError> {
+    pub(crate) fn walk(self) -> Result<Vec<CertificateDer<'static>>, FileError> {
         let mut found = Vec::new();
         for entry in fs::read_dir(self.1).map_err(|error| self.unreadable(&error))? {
             let path = entry.map_err(|error| self.unreadable(&error))?.path();

@@ -62,14 +62,19 @@ impl Certificate {
     }
 }
 
-/// None if the file cannot be read.
+/// Those of a file or a directory. None if it cannot be read.
 pub fn read(path: &Path) -> Vec<Certificate> {
-    Source("cert_file", path)
-        .certificates()
-        .iter()
-        .flatten()
-        .filter_map(Certificate::parse)
-        .collect()
+    let source = Source("cert_file", path);
+    let all = if path.is_dir() { source.walk() } else { source.certificates() };
+    all.iter().flatten().filter_map(Certificate::parse).collect()
+}
+
+/// Whether one of the roots vouches for the chain's first certificate, as a server's. An
+/// unreadable file is not held against it.
+pub fn is_from(chain: &[Certificate], roots: &[Certificate]) -> bool {
+    let [chain, roots] =
+        [chain, roots].map(|all| Vec::from_iter(all.iter().map(|it| it.der.clone())));
+    chain.is_empty() || Roots::new(roots).is_none_or(|roots| roots.accepts_server(&chain))
 }
 
 /// Whether one of the roots, in PEM, vouches for the chain's first certificate.

@@ -227,7 +227,9 @@ impl<'a> Builder<'a> {
             };
             if let Err(error) = opened {
                 let message = format!("cannot read {} on this machine: {error}", path.display());
-                self.findings.cannot_start(
+                let bearing =
+                    if path.is_relative() { Bearing::RelativePath } else { Bearing::Fault };
+                self.findings.bearing(bearing).cannot_start(
                     self.settings.at(&key),
                     message,
                     format!("put it there, or correct `{file}`"),

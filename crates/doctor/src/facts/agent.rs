@@ -51,6 +51,10 @@ pub struct Agent {
 impl Agent {
     pub async fn read(client: &Client) -> Result<Self, Error> {
         let Description { config, debug_config, member } = client.get("agent/self").json().await?;
+        if config.node_name.is_empty() {
+            let (address, cause) = ("/v1/agent/self".into(), "it names no node".into());
+            return Err(Error::Decode { address, cause });
+        }
         let condition = match config.version.contains("+tribune") {
             true => ask(client.get("agent/condition")).await,
             false => Err("Consul does not tell".into()),

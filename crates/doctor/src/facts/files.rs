@@ -41,6 +41,14 @@ impl Files<'_> {
             ("datacenter", text(&agent.identity.datacenter)),
             ("node_name", text(agent.name())),
             ("server", Some(agent.identity.server.to_string())),
+            (
+                "enable_script_checks",
+                agent.is_on("EnableRemoteScriptChecks").then(|| "true".into()),
+            ),
+            (
+                "enable_local_script_checks",
+                agent.is_on("EnableLocalScriptChecks").then(|| "true".into()),
+            ),
         ];
         for (key, value) in usual_flags.iter().filter(|(key, _)| !loaded.places.contains_key(key)) {
             self.flags.hcl.extend(value.as_ref().map(|value| format!("{key} = {value}")));

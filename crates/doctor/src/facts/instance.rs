@@ -56,6 +56,10 @@ impl Service {
         self.kind == "connect-proxy"
     }
 
+    pub fn is_gateway(&self) -> bool {
+        self.kind.ends_with("-gateway")
+    }
+
     /// `None` for a host name, or no port. `node` is its node's address.
     pub fn socket(&self, node: &str) -> Option<SocketAddr> {
         let host = if self.address.is_empty() { node } else { &self.address };

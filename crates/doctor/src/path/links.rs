@@ -19,24 +19,25 @@ impl Path<'_> {
         Finding::new(&format!("path-{link}"), symptom, cause)
     }
 
-    fn registered_targets(&self) -> impl Iterator<Item = &End> {
-        self.targets.iter().filter(|end| end.is_registered())
+    fn ends(&self) -> impl Iterator<Item = &End> {
+        [&self.source].into_iter().chain(&self.targets)
     }
 }
 
-impl End {
-    fn is_registered(&self) -> bool {
-        !(self.instances.is_empty() && self.in_mesh.is_empty())
-    }
-}
-
-/// A target that is only a failover may well have no instance.
 pub fn registration(path: &Path) -> Verdict {
-    let absent = match path.registered_targets().next() {
-        _ if !path.source.is_registered() => &path.source,
-        Some(_) => return Ok(None),
-        None => path.targets.first().ok_or("its discovery chain leads nowhere")?,
-    };
+    let Some(absent) = path.ends().find(|end| !end.is_registered()) else { return Ok(None) };
+    if !absent.narrowing.is_empty() {
+        let cause = format!(
+            "Its discovery chain leads to {:?}{}, where there is no instance.",
+            absent.name, absent.narrowing
+        );
+        let finding = path
+            .broken("registration", cause)
+            .seen([format!("/v1/discovery-chain/{}", path.destination)]);
+        return Ok(Some(
+            finding.fix("Register an instance there, or correct the service-resolver."),
+        ));
+    }
     let name = &absent.name;
     let finding = path.broken(
         "registration",
@@ -77,12 +78,14 @@ fn failing(instances: &[&Instance]) -> Vec<String> {
 }
 
 pub fn health(path: &Path) -> Verdict {
-    let all = Vec::from_iter(path.targets.iter().flat_map(|end| &end.instances));
-    let Some(first) = all.first().filter(|_| !all.iter().any(|it| it.is_healthy())) else {
-        return Ok(None);
-    };
-    let finding =
-        path.broken("health", format!("Every instance of {:?} is critical.", first.service.name));
+    let is_down =
+        |end: &&End| !end.instances.is_empty() && !end.instances.iter().any(Instance::is_healthy);
+    let Some(end) = path.targets.iter().find(is_down) else { return Ok(None) };
+    let (all, first) = (Vec::from_iter(&end.instances), &end.instances[0]);
+    let finding = path.broken(
+        "health",
+        format!("Every instance of {:?}{} is critical.", end.name, end.narrowing),
+    );
     let (finding, node) = (finding.seen(failing(&all)), &first.node.name);
     let maintenance =
         first.checks.iter().find(|check| check.is_critical() && check.id.contains("_maintenance"));
@@ -99,9 +102,8 @@ pub fn health(path: &Path) -> Verdict {
 
 pub fn intention(path: &Path) -> Verdict {
     let from = &path.source.name;
-    let verdicts = path.targets.iter().zip(path.intentions.as_ref()?);
-    let Some((End { name: to, .. }, (_, rows))) =
-        verdicts.filter(|(end, _)| end.is_registered()).find(|(_, (is_allowed, _))| !is_allowed)
+    let mut verdicts = path.targets.iter().zip(path.intentions.as_ref()?);
+    let Some((End { name: to, .. }, (_, rows))) = verdicts.find(|(_, (is_allowed, _))| !is_allowed)
     else {
         return Ok(None);
     };
@@ -136,10 +138,10 @@ pub fn certificates(path: &Path) -> Verdict {
     if roots.roots.iter().any(|root| root.active && root.not_after <= path.now) {
         return Ok(proxies::root("path-certificates", roots, path.now));
     }
-    for (&(target, at), chain) in &path.shown {
-        let (End { name, in_mesh, .. }, Ok(chain)) = (&path.targets[target], chain) else {
-            continue;
-        };
+    let shown =
+        path.ends().flat_map(|end| end.shown.iter().map(move |(at, chain)| (end, *at, chain)));
+    for (End { name, in_mesh, .. }, at, chain) in shown {
+        let Ok(chain) = chain else { continue };
         let Some(own) = chain.first().and_then(Certificate::parse) else { continue };
         let is_its =
             |uri: &String| uri.rsplit_once("/svc/").is_some_and(|(_, it)| covers(name, it));
@@ -166,46 +168,50 @@ pub fn certificates(path: &Path) -> Verdict {
         };
         return Ok(Some(path.broken("certificates", cause).seen([&in_mesh[at]]).fix(fix)));
     }
-    Ok(None)
+    match path.targets.iter().find(|end| end.shown.iter().all(|(_, chain)| chain.is_err())) {
+        Some(End { name, .. }) => Err(format!("no sidecar of {name:?} showed the doctor its own")),
+        None => Ok(None),
+    }
 }
 
 pub fn sidecar(path: &Path) -> Verdict {
-    let own = Vec::from_iter(&path.source.in_mesh);
-    let theirs = Vec::from_iter(path.targets.iter().flat_map(|end| &end.in_mesh));
-    let target = path.registered_targets().next().map_or(path.destination, |end| &end.name);
-    for (name, sidecars) in [(path.source.name.as_str(), own), (target, theirs)] {
-        if sidecars.is_empty() {
-            let finding = path
-                .broken("sidecar", format!("{name:?} has no sidecar, so it is not in the mesh."));
-            return Ok(Some(
-                (finding.seen([format!("/v1/health/connect/{name} is empty")]))
-                    .fix("For a pod, annotate it with consul.hashicorp.com/connect-inject: \"true\". Otherwise add this to its definition:")
-                    .code("connect { sidecar_service {} }"),
-            ));
-        }
-        if !sidecars.iter().any(|it| it.is_healthy()) {
-            let finding = path.broken("sidecar", format!("Every sidecar of {name:?} is critical."));
-            return Ok(Some(start(finding.seen(failing(&sidecars)), sidecars[0])));
-        }
-        let faults = &path.condition.proxies.faults;
-        if let Some((id, fault)) =
-            sidecars.iter().find_map(|it| faults.get_key_value(&it.service.id))
-        {
-            return Ok(Some(proxies::rejected("path-sidecar", id, fault)));
-        }
-    }
-    // Silence may be a firewall between the doctor and the sidecar, but a refusal is its machine's.
-    let refused =
-        |shown: &Known<_>| shown.as_ref().is_err_and(|why: &String| why.contains("refused"));
-    let Some((&(target, at), _)) =
-        path.shown.first_key_value().filter(|_| path.shown.values().all(refused))
-    else {
-        return Ok(None);
+    Ok(path.ends().find_map(|end| sidecar_of(end, path)))
+}
+
+fn sidecar_of(End { name, in_mesh, shown, .. }: &End, path: &Path) -> Option<Finding> {
+    let Some(first) = in_mesh.first() else {
+        let finding =
+            path.broken("sidecar", format!("{name:?} has no sidecar, so it is not in the mesh."));
+        return Some(
+            (finding.seen([format!("/v1/health/connect/{name} is empty")]))
+                .fix("For a pod, annotate it with consul.hashicorp.com/connect-inject: \"true\". Otherwise add this to its definition:")
+                .code("connect { sidecar_service {} }"),
+        );
     };
-    let instance = &path.targets[target].in_mesh[at];
+    if !in_mesh.iter().any(Instance::is_healthy) {
+        let finding = path.broken("sidecar", format!("Every sidecar of {name:?} is critical."));
+        return Some(start(finding.seen(failing(&Vec::from_iter(in_mesh))), first));
+    }
+    let faults = &path.condition.proxies.faults;
+    if let Some((id, fault)) = in_mesh.iter().find_map(|it| faults.get_key_value(&it.service.id)) {
+        return Some(proxies::rejected("path-sidecar", id, fault));
+    }
+    // Silence may be a firewall between the doctor and the sidecar, but these are its machine's answers.
+    let answered = |phrase: &str| {
+        let has = |why: &String| why.contains(phrase);
+        let mut all = shown.iter().filter(move |(_, chain)| chain.as_ref().is_err_and(has));
+        all.next().map(|(at, _)| (&in_mesh[*at], 1 + all.count()))
+    };
+    if let Some((instance, _)) = answered("corrupt message") {
+        let finding = path
+            .broken("sidecar", "What has its sidecar's port does not speak TLS.")
+            .seen([instance]);
+        return Some(start(finding.fix("Stop that program."), instance));
+    }
+    let (instance, _) = answered("refused").filter(|(_, count)| *count == shown.len())?;
     let finding =
         path.broken("sidecar", "Nothing listens at its sidecar's port, though its checks pass.");
-    Ok(Some(start(finding.seen([instance]), instance)))
+    Some(start(finding.seen([instance]), instance))
 }
 
 fn start(finding: Finding, sidecar: &Instance) -> Finding {
@@ -218,6 +224,9 @@ fn start(finding: Finding, sidecar: &Instance) -> Finding {
 }
 
 pub fn upstream(path: &Path) -> Verdict {
+    if path.source.in_mesh.iter().any(|it| it.service.is_gateway()) {
+        return Err("a gateway has routes instead: see its config entry".into());
+    }
     let to = path.destination;
     let upstreams =
         |it: &Instance| it.service.proxy["Upstreams"].as_array().cloned().unwrap_or_default();

@@ -1,24 +1,20 @@
 //! One connection through the mesh, link by link, up to the first that is broken.
 
+mod end;
 mod links;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use futures_util::future::join_all;
 use jiff::Timestamp;
 use serde_json::Value;
 use tribune_client::Client;
 use tribune_kubernetes::survey::Survey;
 use tribune_model::CaRoots;
-use tribune_tls::review::Der;
 
+use self::end::End;
 use crate::facts::agent::Condition;
-use crate::facts::instance::Instance;
-use crate::facts::{Known, ask, probe};
+use crate::facts::{Known, ask};
 use crate::{Finding, Report, rules};
-
-/// Of the destination's healthy sidecars.
-const MOST_PROBED: usize = 8;
 
 /// All that the links are judged by.
 struct Path<'a> {
@@ -31,8 +27,6 @@ struct Path<'a> {
     /// For each target: whether it is allowed, and the intentions on it in order of precedence.
     intentions: Known<Vec<(bool, Vec<Value>)>>,
     roots: Known<CaRoots>,
-    /// What some of the targets' sidecars show, by their position there.
-    shown: BTreeMap<(usize, usize), Known<Vec<Der>>>,
     /// Whether config entries make the source's proxies transparent.
     is_transparent: bool,
     condition: Condition,
@@ -40,17 +34,17 @@ struct Path<'a> {
     now: Timestamp,
 }
 
-struct End {
-    name: String,
-    instances: Vec<Instance>,
-    /// Its sidecars, terminating gateways and native instances.
-    in_mesh: Vec<Instance>,
-}
-
 /// `Ok(None)` if the link holds, and an error if that cannot be told.
 type Link = fn(&Path) -> Known<Option<Finding>>;
 
-pub async fn walk(client: &Client, from: &str, to: &str, survey: Option<&Survey>) -> Report {
+/// It goes on past the links whose rules are `skipped`.
+pub async fn walk(
+    client: &Client,
+    from: &str,
+    to: &str,
+    survey: Option<&Survey>,
+    skipped: &[String],
+) -> Report {
     let mut report = Report::default();
     if let Err(error) = client
         .get("status/leader")
@@ -73,15 +67,12 @@ pub async fn walk(client: &Client, from: &str, to: &str, survey: Option<&Survey>
         ("Registration", format!("{from} and {to} are registered"), links::registration),
         ("Health", format!("{to} has a healthy instance"), links::health),
         ("Intention", format!("{from} may call {to}"), links::intention),
-        (
-            "Certificates",
-            "the root is valid, as is any that a sidecar showed".into(),
-            links::certificates,
-        ),
+        ("Certificates", "the root and the sidecars' are valid".into(), links::certificates),
         ("Sidecar", "both have one that is healthy".into(), links::sidecar),
         ("Upstream", format!("{from}'s sidecar leads to {to}"), links::upstream),
     ];
-    for (name, sound, link) in links {
+    let is_wanted = |name: &str| !skipped.contains(&format!("path-{}", name.to_lowercase()));
+    for (name, sound, link) in links.into_iter().filter(|(name, ..)| is_wanted(name)) {
         match report.findings.is_empty().then(|| link(&path)) {
             Some(Ok(finding)) => report.check(&format!("{name}: {sound}"), finding),
             Some(Err(why)) => report.unchecked(name, why),
@@ -91,14 +82,6 @@ pub async fn walk(client: &Client, from: &str, to: &str, survey: Option<&Survey>
     report
 }
 
-impl End {
-    async fn read(client: &Client, name: &str) -> Known<Self> {
-        let instances = ask(client.get(format!("health/service/{name}"))).await?;
-        let in_mesh = ask(client.get(format!("health/connect/{name}"))).await?;
-        Ok(Self { name: name.into(), instances, in_mesh })
-    }
-}
-
 impl<'a> Path<'a> {
     async fn read(
         client: &Client,
@@ -106,15 +89,7 @@ impl<'a> Path<'a> {
         to: &'a str,
         survey: Option<&'a Survey>,
     ) -> Known<Self> {
-        let chain: Value =
-            ask(client.get(format!("discovery-chain/{to}"))).await.unwrap_or_default();
-        let named = chain["Chain"]["Targets"].as_object().into_iter().flat_map(|it| it.values());
-        let mut names = BTreeSet::from_iter(named.filter_map(|target| target["Service"].as_str()));
-        names.extend(names.is_empty().then_some(to));
-        let mut targets = Vec::new();
-        for name in names {
-            targets.push(End::read(client, name).await?);
-        }
+        let targets = end::targets(client, to).await?;
         let mut is_transparent = false;
         for entry in ["proxy-defaults/global", &format!("service-defaults/{from}")] {
             let entry: Value = ask(client.get(format!("config/{entry}"))).await.unwrap_or_default();
@@ -124,12 +99,11 @@ impl<'a> Path<'a> {
         }
         let names: BTreeMap<String, Value> = ask(client.get("catalog/services")).await?;
         Ok(Self {
-            source: End::read(client, from).await?,
+            source: end::source(client, from).await?,
             destination: to,
             names: names.into_keys().collect(),
             intentions: intentions(client, from, &targets).await,
             roots: ask(client.get("connect/ca/roots")).await,
-            shown: shown(&targets).await,
             targets,
             is_transparent,
             condition: ask(client.get("agent/condition")).await.unwrap_or_default(),
@@ -157,19 +131,4 @@ async fn intentions(
         ));
     }
     Ok(all)
-}
-
-async fn shown(targets: &[End]) -> BTreeMap<(usize, usize), Known<Vec<Der>>> {
-    let mut sidecars = Vec::new();
-    for (target, end) in targets.iter().enumerate() {
-        let healthy = end
-            .in_mesh
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| it.service.is_sidecar() && it.is_healthy());
-        sidecars.extend(healthy.filter_map(|(at, it)| Some(((target, at), it.socket()?))));
-    }
-    sidecars.truncate(MOST_PROBED);
-    let look = async |(key, address)| (key, probe::certificates(address).await);
-    join_all(sidecars.into_iter().map(look)).await.into_iter().collect()
 }

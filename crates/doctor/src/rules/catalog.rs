@@ -82,7 +82,7 @@ fn two_writers(writers: BTreeMap<Writer, &Instance>) -> Option<Finding> {
 pub fn removal(finding: Finding, instance: &Instance) -> Finding {
     let (node, id) = (&instance.node.name, &instance.service.id);
     match Writer::of(instance) {
-        Writer::CatalogApi => finding.fix("Stop whatever writes it to the catalog, and remove it:").code(format!(
+        Writer::CatalogApi => finding.fix("Stop whatever writes it to the catalog, and remove it. For HTTPS or a socket, add curl's flags:").code(format!(
             r#"curl -X PUT -H "X-Consul-Token: $CONSUL_HTTP_TOKEN" "${{CONSUL_HTTP_ADDR:-localhost:8500}}/v1/catalog/deregister" -d {}"#,
             word(json!({"Node": node, "ServiceID": id}))
         )),

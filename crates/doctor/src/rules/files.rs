@@ -1,6 +1,6 @@
 //! An agent's files. `validate` and a starting agent apply the same rules.
 
-use std::path::{Path, absolute};
+use std::path::{Path, PathBuf, absolute};
 
 use jiff::Timestamp;
 use tribune_config::{Bearing, Class, Config, Loaded};
@@ -22,7 +22,12 @@ pub(crate) fn apply(
 ) {
     let is_consul = agent.is_some_and(|agent| !agent.is_tribune());
     let condition = agent.and_then(|agent| agent.condition.as_ref().ok());
-    match (loaded, condition) {
+    let is_astray = |it: &&Loaded| it.findings.iter().any(|it| it.bearing == Bearing::RelativePath);
+    match (loaded.filter(|it| agent.is_none() || !is_astray(it)), condition) {
+        (None, None) if loaded.is_some() => {
+            let why = "they have relative paths: run the doctor in the agent's working directory";
+            report.unchecked("The agent's files and certificates", why);
+        }
         (Some(loaded), _) => {
             report.check(SOUND, findings(loaded, is_consul, now));
             let harmless = loaded.findings.iter().filter(|it| it.bearing == Bearing::Harmless);
@@ -96,7 +101,7 @@ pub fn certificates(loaded: &Loaded, now: Timestamp) -> Vec<Finding> {
     for (section, files) in
         [("internal_rpc", &tls.internal_rpc), ("https", &tls.https), ("grpc", &tls.grpc)]
     {
-        for (key, path) in [("cert_file", &files.cert_file), ("ca_file", &files.ca_file)] {
+        for (key, path) in [("cert_file", &files.cert_file), authorities(files)] {
             let Some(path) = path.as_deref().filter(|path| !seen.contains(path)) else { continue };
             seen.push(path);
             let place = [section, "defaults"].into_iter().find_map(|section| {
@@ -105,14 +110,20 @@ pub fn certificates(loaded: &Loaded, now: Timestamp) -> Vec<Finding> {
             });
             let file = CertificateFile { config, files, path, all: review::read(path) };
             let found = match key {
-                "ca_file" => file.authority_dates(now),
-                _ if section == "internal_rpc" => file.dates(now).or_else(|| file.name()),
+                "ca_file" | "ca_path" => file.authority_dates(now),
+                _ if section == "internal_rpc" => {
+                    file.dates(now).or_else(|| file.name()).or_else(|| file.issuer())
+                }
                 _ => file.dates(now),
             };
             findings.extend(found.map(|finding| finding.seen(place)));
         }
     }
     findings
+}
+
+fn authorities(files: &TlsProtocol) -> (&'static str, &Option<PathBuf>) {
+    if files.ca_file.is_some() { ("ca_file", &files.ca_file) } else { ("ca_path", &files.ca_path) }
 }
 
 struct CertificateFile<'a> {
@@ -183,6 +194,24 @@ impl CertificateFile<'_> {
         Some(self.renewal(Finding::new("certificate-name", symptom, cause).seen([names])))
     }
 
+    /// Servers verify each other, and have the same CA.
+    fn issuer(&self) -> Option<Finding> {
+        let (key, path) = authorities(self.files);
+        let roots = review::read(path.as_deref()?);
+        let is_verified = self.config.role.is_server() && self.config.tls.verify_outgoing;
+        (is_verified && !review::is_from(&self.all, &roots)).then(|| {
+            let cause = format!(
+                "No CA in `{key}` vouches for the certificate {:?} as a server's.",
+                self.path
+            );
+            self.renewal(Finding::new(
+                "certificate-issuer",
+                "Agents refuse to talk to this server",
+                cause,
+            ))
+        })
+    }
+
     fn renewal(&self, finding: Finding) -> Finding {
         let path = |path: &Path| absolute(path).unwrap_or(path.into()).display().to_string();
         let (Some(ca), Some(key)) = (&self.files.ca_file, &self.files.key_file) else {
@@ -193,9 +222,9 @@ impl CertificateFile<'_> {
             (&self.config.tls.datacenter, self.config.tls.domain.trim_end_matches('.'));
         let (ca, stem) = (path(ca), word(format!("{dc}-{holder}-{domain}-0")));
         let ca_key = format!("{}-key.pem", ca.trim_end_matches(".pem"));
-        let is_added = |name: &&String| {
-            !["server.", "client.", "localhost", "127.0.0.1"].iter().any(|it| name.starts_with(it))
-        };
+        let (server, client) = (self.server_name(), format!("client.{dc}.{domain}"));
+        let is_added =
+            |name: &&String| ![&server, &client, "localhost", "127.0.0.1"].contains(&name.as_str());
         let flag = |name: &String| {
             let kind =
                 if name.parse::<std::net::IpAddr>().is_ok() { "ipaddress" } else { "dnsname" };
@@ -206,10 +235,9 @@ impl CertificateFile<'_> {
         let [dc, domain, ca, ca_key] = [dc, domain, &ca, &ca_key].map(word);
         finding
             .fix("Issue a new one. If the CA's key is beside its certificate:")
-            .code(format!(
-                "cd \"$(mktemp -d)\" && tribune tls cert create -{holder} -dc={dc} -domain={domain} -ca={ca} -key={ca_key}{names} &&"
-            ))
-            .code(format!("cp {stem}.pem {} && cp {stem}-key.pem {} &&", word(path(self.path)), word(path(key))))
+            .code(r#"(cd "$(mktemp -d)" && trap 'rm -r "$PWD"' EXIT &&"#)
+            .code(format!(" tribune tls cert create -{holder} -dc={dc} -domain={domain} -ca={ca} -key={ca_key}{names} &&"))
+            .code(format!(" cp {stem}.pem {} && cp {stem}-key.pem {}) &&", word(path(self.path)), word(path(key))))
             .code("tribune reload")
     }
 }

@@ -32,6 +32,9 @@ pub fn apply(agent: &Agent, cluster: &Cluster, report: &mut Report) {
     let (listening, down): (Vec<_>, Vec<_>) =
         with(Member::FAILED).partition(|it| cluster.probe(gossip_address(it)) == Some(&Ok(())));
     report.check("No member has failed", down.into_iter().map(failed));
+    if let Err(why) = &agent.condition {
+        report.unchecked("Whether gossip passes over UDP as well as TCP", why);
+    }
     let one_way = only_tcp(agent, members).into_iter().chain(unheard(agent, cluster));
     report.check(
         "Gossip passes both ways",

@@ -17,8 +17,7 @@ pub fn apply(agent: &Agent, cluster: &Cluster, now: Timestamp, report: &mut Repo
         report.check("The mesh's root is not near its end", root("mesh-root", roots, now));
     }
     let services = agent.services.iter().flat_map(|all| all.values());
-    let proxies =
-        Vec::from_iter(services.filter(|it| it.is_sidecar() || it.kind.ends_with("-gateway")));
+    let proxies = Vec::from_iter(services.filter(|it| it.is_sidecar() || it.is_gateway()));
     let conditions = agent.condition.as_ref().map(|condition| &condition.proxies);
     if !proxies.is_empty() {
         let idle = proxies.iter().filter_map(|it| unconnected(it, agent, cluster, conditions.ok()));

@@ -21,7 +21,7 @@ pub fn apply(agent: &Agent, cluster: &Cluster, report: &mut Report) {
     };
     let servers = Servers { alive: with(Member::ALIVE), failed: with(Member::FAILED) };
     match (cluster.leader.as_deref(), &cluster.members) {
-        (Err(why), _) => report.unchecked("Whether there is a leader", why),
+        (Err(why), _) => report.check("", [unreachable(why, &servers)]),
         (Ok(""), _) => report.check("", [no_leader(agent, cluster, &servers)]),
         (Ok(_), Err(why)) => {
             report.check("The cluster has a leader", None);
@@ -53,6 +53,13 @@ impl Servers<'_> {
     fn failed_names(&self) -> String {
         some_of(self.failed.iter().map(|it| &it.name))
     }
+}
+
+fn unreachable(why: &str, servers: &Servers) -> Finding {
+    Finding::new("servers-unreachable", "Every request through this agent fails", why).seen(servers.evidence()).fix(
+        "Give it the servers' `ca_file` and `verify_*` settings, and open their `ports.server` to it. \
+         Run the doctor on a server too, for the names and dates in its certificate.",
+    )
 }
 
 fn no_leader(agent: &Agent, cluster: &Cluster, servers: &Servers) -> Finding {

@@ -35,10 +35,10 @@ fn give(finding: Finding, agent: &Agent, purpose: &str, rules: &str) -> Finding 
         format!("{purpose}-{}", agent.name()).replace(|it: char| !it.is_ascii_alphanumeric(), "-");
     finding
         .fix("With a management token, make one that may, and give it to the agent:")
-        .code(format!("tribune acl policy create -name={name} -rules={}", word(rules)))
-        .code(format!(
-            "tribune acl set-agent-token {purpose} \"$(tribune acl token create -policy-name={name} | sed -n 's/^SecretID: *//p')\""
-        ))
+        .code(format!("name={name}-$(date +%s) && tribune acl policy create -name=$name -rules={} &&", word(rules)))
+        // An empty one would unset the token that the agent has.
+        .code(r#"token=$(tribune acl token create -policy-name=$name | sed -n 's/^SecretID: *//p') && [ -n "$token" ] &&"#)
+        .code(format!(r#"tribune acl set-agent-token {purpose} "$token""#))
         .fix(format!("To outlast a restart, it must also be in `acl.tokens.{purpose}`, unless `acl.enable_token_persistence` is on."))
 }
 
@@ -77,12 +77,18 @@ fn services(agent: &Agent, catalog: &Catalog) -> Option<Finding> {
     let seen = missing
         .iter()
         .map(|it| format!("{:?} is in /v1/agent/services, and not in the catalog", it.id));
+    if !agent.is_since(15) {
+        // Its only other choice is `default`, which would let anybody write them.
+        let fix =
+            "Give each a `token` with service:write in its definition, and register it again.";
+        return Some(finding.seen(seen).fix(fix));
+    }
+    // The new token replaces one that may have served the others.
+    let all = BTreeSet::from_iter(own.values().map(|service| &service.name));
     let rules = Vec::from_iter(
-        names.iter().map(|name| format!(r#"service {name:?} {{ policy = "write" }}"#)),
+        all.iter().map(|name| format!(r#"service {name:?} {{ policy = "write" }}"#)),
     );
-    let purpose = if agent.is_since(15) { "config_file_service_registration" } else { "default" };
-    // A long word would be cut.
-    Some(give(finding.seen(seen), agent, purpose, &rules[..rules.len().min(3)].join(" ")))
+    Some(give(finding.seen(seen), agent, "config_file_service_registration", &rules.join(" ")))
 }
 
 /// A token may be meant to show only some services, so one answer is enough.
@@ -99,5 +105,9 @@ fn dns(agent: &Agent, lookups: &[(String, bool)]) -> Option<Finding> {
     let seen = lookups.iter().take(3).map(|(name, _)| format!("{name} has no records"));
     let rules =
         ["node", "service", "query"].map(|it| format!(r#"{it}_prefix "" {{ policy = "read" }}"#));
-    Some(give(finding.seen(seen), agent, purpose, &rules.join(" ")))
+    let finding = give(finding.seen(seen), agent, purpose, &rules.join(" "));
+    Some(match purpose {
+        "dns" => finding,
+        _ => finding.fix("This Consul uses that token for HTTP requests without one too, so they can then read the catalog."),
+    })
 }

@@ -82,7 +82,7 @@ impl Examiner {
             most_services: MOST_SERVICES,
         };
         Ok(match path {
-            Some((from, to)) => tribune_doctor::walk(&client, from, to, None).await,
+            Some((from, to)) => tribune_doctor::walk(&client, from, to, None, &[]).await,
             None => tribune_doctor::examine(sources).await,
         })
     }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use anyhow::ensure;
 use clap::Args;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
 use tribune_client::TlsSettings;
@@ -58,6 +59,10 @@ pub struct Doctor {
 impl Doctor {
     pub async fn run(self) -> Outcome {
         let wants = |source| !self.skip.iter().any(|skipped| skipped == source);
+        ensure!(
+            self.from.is_none() || wants("agent"),
+            "A path is read from the agent: remove -skip=agent"
+        );
         let files = (!self.config_dir.is_empty() || !self.hcl.is_empty()).then(|| {
             let (config_paths, hcl) = (self.config_dir.clone(), self.hcl.clone());
             let flags = tribune_config::AgentFlags { config_paths, hcl, ..Default::default() };
@@ -66,17 +71,25 @@ impl Doctor {
         let is_named = self.agent.names_address();
         let address = files.as_ref().filter(|_| !is_named).and_then(Files::api_address);
         let client = self.agent.clone().redirected(address, None).client()?.with_patience(PATIENCE);
-        let kubernetes = match wants("kubernetes") {
+        let mut kubernetes = match wants("kubernetes") {
             true => Some(self.survey().await),
             false => None,
         };
+        let unreadable = kubernetes.take_if(|survey| survey.is_err() && self.kubeconfig.is_some());
         let has_other_source = files.is_some()
             || self.kubeconfig.is_some()
             || self.nomad_addr.is_some()
             || !self.nomad_config.is_empty();
         let mut report = match self.from.as_ref().zip(self.to.as_ref()) {
             Some((from, to)) => {
-                tribune_doctor::walk(&client, from, to, kubernetes.iter().flatten().next()).await
+                tribune_doctor::walk(
+                    &client,
+                    from,
+                    to,
+                    kubernetes.iter().flatten().next(),
+                    &self.skip,
+                )
+                .await
             }
             None => {
                 let sources = Sources {
@@ -90,6 +103,9 @@ impl Doctor {
                 tribune_doctor::examine(sources).await
             }
         };
+        if let Some(Err(why)) = unreadable {
+            report.unreadable("Kubernetes", why, "Correct -kubeconfig, or the rights of its user.");
+        }
         self.skip.iter().for_each(|skipped| report.skip(skipped));
         if self.format.is_json() { output::json(&report) } else { output::line(&report) }?;
         if report.findings.is_empty() { SUCCESS } else { Ok(ExitCode::from(FOUND)) }

@@ -23,6 +23,8 @@ pub struct Nomad {
     /// `None` if no file was named.
     pub files: Option<Known<Written>>,
     pub api: Known<Api>,
+    /// Whether its address was given.
+    pub is_named: bool,
     /// The agents on this machine, if the Nomad in question is here.
     pub processes: Known<Vec<Process>>,
 }
@@ -36,6 +38,6 @@ impl Nomad {
             true => process::find(),
             false => Err("Nomad is on another machine: run the doctor there".into()),
         };
-        Self { files, api, processes }
+        Self { files, api, is_named: source.address.is_some(), processes }
     }
 }

@@ -28,6 +28,13 @@ pub fn apply(
                 Finding::new("nomad-config", "Nomad's configuration cannot be read", fault);
             return report.check("", [finding.fix("Correct that file, or -nomad-config.")]);
         }
+        (_, Err(why)) if nomad.is_named => {
+            return report.unreadable(
+                "Nomad's API",
+                why,
+                "Start Nomad, or correct -nomad-addr or NOMAD_ADDR.",
+            );
+        }
         (None, Err(why)) => {
             return report
                 .unchecked("Nomad", format!("{why}; name it with -nomad-addr or -nomad-config"));

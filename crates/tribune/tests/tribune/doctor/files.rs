@@ -31,14 +31,14 @@ fn certified(flags: &[&str], more: &str) -> Agent {
 
 #[test]
 fn a_certificate_near_its_end_is_a_finding_here_in_validate_and_in_the_log() {
-    let agent = certified(&["-server", "-days=5", "-additional-dnsname=consul.example"], "");
+    let agent = certified(&["-server", "-days=5", "-additional-dnsname=server.example"], "");
     assert!(agent.log().contains(r#""own.pem" expires at"#), "{}", agent.log());
     agent.write("flags.hcl", "data_dir = \"data\"\nserver = true");
     agent.cli(&["validate", "base.json", "conf.d", "flags.hcl"]).ok().mentions("expires at");
 
     let doctor = doctor(&agent);
     let finding = doctor.finds("certificate-dates", "conf.d/agent.hcl:5 sets `cert_file`");
-    doctor.apply(&finding.mentions("-additional-dnsname=consul.example"));
+    doctor.apply(&finding.mentions("-additional-dnsname=server.example"));
     doctor.finds_nothing();
 }
 
@@ -49,6 +49,27 @@ fn a_server_has_a_certificate_of_another_datacenter() {
     let finding = doctor.finds("certificate-name", "lacks the name server.dc1.consul");
     doctor.apply(&finding.mentions("server.east.consul"));
     doctor.finds_nothing();
+}
+
+#[test]
+fn a_servers_certificate_is_from_another_ca_and_no_client_can_reach_it() {
+    let (server, other) = (certified(&["-server"], ""), certified(&["-server"], ""));
+    for file in ["consul-agent-ca.pem", "consul-agent-ca-key.pem"] {
+        server.write(file, other.read(file));
+    }
+    let trust = r#"tls { defaults { ca_file = "ca.pem", verify_outgoing = true } }"#;
+    let client = Agent::client(TRIBUNE).named("n2").joining(&[server.gossip_addr()]);
+    let mut client = client.hcl(trust).file("ca.pem", other.read("consul-agent-ca.pem")).spawn();
+    client.wait_until_listening();
+    doctor(&client).finds("servers-unreachable", "ca_file");
+
+    // From elsewhere, where its relative paths lead nowhere.
+    let files = format!("-config-dir={}", server.path("conf.d").display());
+    let far =
+        Doctor::of(TRIBUNE, &client).env("CONSUL_HTTP_ADDR", server.http_addr()).args(&[&files]);
+    far.apply(&far.finds("certificate-issuer", "own.pem"));
+    far.finds_nothing();
+    doctor(&client).finds_nothing();
 }
 
 #[test]

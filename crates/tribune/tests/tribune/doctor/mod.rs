@@ -38,8 +38,8 @@ fn what_cannot_be_reached_is_said() {
 
     let alone = Doctor::new(TRIBUNE, agent.path("")).args(&["-config-file=base.json"]);
     let others = [&format!("-nomad-addr={}", silent.addr()), "-kubeconfig=absent"];
-    let output = alone.run(&others).ok().mentions("ok    The cluster has a leader");
-    output.mentions("Not checked: Nomad: cannot connect").mentions("Not checked: Kubernetes");
+    let output = alone.run(&others).exits(2).mentions("ok    The cluster has a leader");
+    output.mentions("FAIL  Nomad's API cannot be read").mentions("FAIL  Kubernetes cannot be read");
     alone.run(&["-from=web"]).exits(1);
 }
 

@@ -13,14 +13,17 @@ fn acls_were_turned_on_and_the_agent_was_given_no_token() {
     let acl = format!(
         r#"acl {{ enabled = true, default_policy = "deny", tokens {{ initial_management = "{ROOT}" }} }}"#
     );
-    let mut agent = on_disk().hcl(acl).hcl(r#"service { name = "web" }"#).spawn();
+    let mut agent = on_disk()
+        .hcl(acl)
+        .hcl(["web", "a", "b", "c"].map(|it| format!("service {{ name = {it:?} }}\n")).concat())
+        .spawn();
     agent.wait_until_listening();
     doctor(&agent).finds("agent-unreachable", "agent:read");
 
     let root = doctor(&agent).env("CONSUL_HTTP_TOKEN", ROOT);
     for (rule, phrase) in [
         ("agent-token", r#"lacks node:write on "n1""#),
-        ("service-token", "nobody can discover: web"),
+        ("service-token", "nobody can discover: a, b, c, web"),
         ("dns-token", "consul.service.consul. has no records"),
     ] {
         root.apply(&root.finds(rule, phrase));

@@ -1,5 +1,6 @@
 //! The doctor on real sidecars. Each fix is the one that it prints.
 
+use std::io::Write;
 use std::net::TcpListener;
 
 use tribune_testkit::{Doctor, Port, Process, eventually_eq, json};
@@ -20,11 +21,23 @@ fn a_path_is_mended_link_by_link() {
     doctor.run(&[]).exits(2).mentions("Not checked: Health: an earlier link is broken");
     doctor.apply(&doctor.finds("path-registration", r#"no service "db""#));
     agent.cli(&["maint", "-enable", "-service=db", "-reason=moving"]).ok();
+    doctor.run(&["-skip=path-health"]).exits(2).mentions("[path-intention]");
     doctor.apply(&doctor.finds("path-health", "moving"));
     doctor.apply(&doctor.finds("path-intention", "the default is to deny"));
     doctor.finds("path-sidecar", "connect { sidecar_service {} }");
     let db = Member::register(agent, "db", json!({}));
     doctor.finds("path-sidecar", "-proxy-id=db-sidecar-proxy");
+
+    let squatter = TcpListener::bind(db.port.addr()).expect("a reserved port");
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let (mut caller, _) = squatter.accept().expect("the doctor");
+            caller.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n").expect("a connection");
+            std::io::copy(&mut caller, &mut std::io::sink()).ok();
+        });
+        doctor.run(&[]).exits(2).mentions("does not speak TLS");
+    });
+    drop(squatter);
 
     // The sidecar of another datacenter's service of that name has the port.
     let other = Mesh::new();
@@ -46,6 +59,17 @@ fn a_path_is_mended_link_by_link() {
     doctor.finds_nothing();
     eventually_eq(|| reached(&upstream), "db");
     Doctor::of(TRIBUNE, agent).finds_nothing();
+
+    let resolver = |more: &str| {
+        agent.write("entry.hcl", format!("kind = \"service-resolver\"\nname = \"db\"\n{more}"));
+        agent.cli(&["config", "write", "entry.hcl"]).ok();
+    };
+    let subset =
+        r#"default_subset = "new", subsets { new { filter = "Service.Port == 1" }, any {} }"#;
+    resolver(subset);
+    doctor.finds("path-registration", "Service.Port == 1");
+    resolver(&format!(r#"{subset}, failover {{ "*" {{ service_subset = "any" }} }}"#));
+    doctor.finds_nothing();
 
     agent.cli(&["intention", "create", "-replace", "-deny", "web", "db"]).ok();
     doctor.apply(&doctor.finds("path-intention", "web => db (deny)"));
