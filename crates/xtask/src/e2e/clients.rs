@@ -88,7 +88,7 @@ fn keeps_state(binary: &Path, tofu: &Path) {
     fs::remove_file(agent.path("release")).expect("the file");
     let mut holder = Process::spawn(&mut command("apply -auto-approve -var=kib=2"));
     eventually(|| keys().contains("state/.lockinfo"));
-    run("plan -var=kib=3").fails_with("Error acquiring the state lock");
+    run("plan -var=kib=3").exits(1).mentions("Error acquiring the state lock");
     agent.write("release", "");
     holder.wait().ok();
     run("plan -detailed-exitcode -var=kib=2").ok();
@@ -106,7 +106,7 @@ fn spring(binary: &Path, application: &Path) {
             .arg(format!("--spring.cloud.consul.port={}", agent.http_addr().port())),
     );
     let passing =
-        || agent.get("/v1/health/service/shop?passing").json()[0]["Service"]["Port"].take();
+        || agent.get("/v1/health/service/shop?passing").json()[0]["Service"]["Port"].clone();
     eventually_eq(passing, port.number());
     assert_eq!(fetch(&port, "/greeting"), "hello");
     agent.put("/v1/kv/config/shop/greeting", "goodbye").ok();
