@@ -52,7 +52,7 @@ pub enum Refusal {
     Version { older: u8, newer: u8 },
     #[error(
         "the peer is HashiCorp Consul, and a datacenter is all tribune or all Consul: correct the \
-         address to join, and move keys with `consul kv export` and `tribune kv import`"
+         address to join, and move the data with `snapshot save` and `snapshot restore`"
     )]
     Consul,
     #[error("{0} is outside `serf_lan_allowed_cidrs`: add its network there if it should join")]

@@ -12,11 +12,12 @@ const MAX_WAITING_BYTES: usize = 128 << 20;
 const SMALLEST_SHARE: usize = MAX_WAITING_BYTES / 4096;
 /// A body that states no length counts for this. A longer one is refused or, as a snapshot, streamed.
 const LARGEST_SHARE: usize = 1 << 20;
-/// To shed these would end sessions and fail checks, and so make more work.
-const KEPT_ALIVE: [&str; 4] = [
+/// To shed these would end sessions and leave checks wrong, and so make more work.
+const KEPT_ALIVE: [&str; 5] = [
     "/v1/session/renew/",
     "/v1/agent/check/pass/",
     "/v1/agent/check/warn/",
+    "/v1/agent/check/fail/",
     "/v1/agent/check/update/",
 ];
 

@@ -130,6 +130,7 @@ fn headers_are_bounded() {
 fn writes_are_shed_while_too_many_wait_and_sessions_live_on() {
     let agent = dev().start();
     let session = crate::fixtures::create_session(&agent, json!({"TTL": "1h"}));
+    agent.put("/v1/agent/check/register", json!({"Name": "beat", "TTL": "1h"})).ok();
     let stall = |_| {
         let mut stream = TcpStream::connect(agent.http_addr()).unwrap();
         let head = "PUT /v1/kv/slow HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n";
@@ -144,6 +145,9 @@ fn writes_are_shed_while_too_many_wait_and_sessions_live_on() {
     });
     assert_eq!(refusal.has_status(503).mentions("was not made").header("retry-after"), Some("1"));
     agent.put(&format!("/v1/session/renew/{session}"), "").ok();
+    for verdict in ["pass", "warn", "fail"] {
+        agent.put(&format!("/v1/agent/check/{verdict}/beat"), "").ok();
+    }
     agent.get("/v1/catalog/nodes").ok();
     drop(stalled);
     eventually_eq(|| agent.put("/v1/kv/key", "").status, 200);
