@@ -109,13 +109,16 @@ fn rolling_restart(cluster: &mut Cluster) -> Figure {
 
 /// How far the Raft term rises while the leader takes all the writes that it can, and their rate.
 fn elections(cluster: &Cluster, load: &Load) -> Result<(Figure, Figure)> {
-    let latest_term = || cluster.servers.iter().try_fold(0, |max, s| term(s).map(|t| t.max(max)));
-    let before = latest_term()?;
+    let before = latest_term(cluster)?;
     let work = load.writes(&cluster.servers[cluster.leader()], ELECTION_LOADS)?;
     let rate = work.per(work.seconds);
     // No election under no load would mean nothing.
-    let value = if rate.value > 0.0 { f64::from(latest_term()? - before) } else { f64::NAN };
+    let value = if rate.value > 0.0 { f64::from(latest_term(cluster)? - before) } else { f64::NAN };
     Ok((Figure::exact(value), rate))
+}
+
+pub fn latest_term(cluster: &Cluster) -> Result<u32> {
+    cluster.servers.iter().try_fold(0, |latest, server| Ok(term(server)?.max(latest)))
 }
 
 fn term(server: &Agent) -> Result<u32> {

@@ -18,12 +18,14 @@ use crate::tools::{self, stdout_of};
 use crate::workspace;
 
 /// Open connections for wrk, and queries in flight for dnsperf.
-const CONCURRENCY: &str = "64";
+const CONCURRENCY: u32 = 64;
 const DNS_SAMPLE_INTERVAL: Duration = Duration::from_millis(100);
 
+#[derive(Clone)]
 pub struct Load {
     wrk: PathBuf,
     dnsperf: PathBuf,
+    connections: u32,
     seconds: u32,
 }
 
@@ -32,6 +34,8 @@ pub struct Work {
     right: u32,
     /// Wrong replies, and requests that got none.
     wrong: u32,
+    /// Refusals for overload, where a load expects them.
+    pub shed: u32,
     pub seconds: f64,
 }
 
@@ -59,6 +63,7 @@ impl Load {
         Ok(Self {
             wrk: tools::debian("wrk", "wrk")?,
             dnsperf: tools::debian("dnsperf", "dnsperf")?,
+            connections: CONCURRENCY,
             seconds,
         })
     }
@@ -103,10 +108,17 @@ impl Load {
         Ok(work.per(work.seconds))
     }
 
+    /// Writes over so many connections that some are shed.
+    pub fn flood(&self, agent: &Agent, connections: u32) -> Result<Work> {
+        let flood = Self { connections, ..self.clone() };
+        flood.wrk(&Target::of(agent, None), "flood", &VALUE_BYTES.to_string(), self.seconds)
+    }
+
     fn wrk(&self, target: &Target, mode: &str, argument: &str, seconds: u32) -> Result<Work> {
         let output = stdout_of(
             Command::new(&self.wrk)
-                .args(["--threads=1", "--connections", CONCURRENCY, "--timeout=30s"])
+                .args(["--threads=1", "--timeout=30s"])
+                .arg(format!("--connections={}", self.connections))
                 .args(target.header.iter().map(|header| format!("--header={header}")))
                 .args(["--duration", &seconds.to_string(), "--script"])
                 .arg(workspace::path("crates/xtask/src/bench/wrk.lua"))
@@ -126,7 +138,7 @@ impl Load {
         let mut dnsperf = Command::new(&self.dnsperf);
         dnsperf.args(["-s", &server.ip().to_string(), "-p", &server.port().to_string()]);
         dnsperf
-            .args(["-q", CONCURRENCY, "-l", &self.seconds.to_string(), "-d"])
+            .args(["-q", &CONCURRENCY.to_string(), "-l", &self.seconds.to_string(), "-d"])
             .arg(queries.path());
 
         let running = thread::spawn(move || stdout_of(&mut dnsperf));
@@ -147,7 +159,7 @@ fn dnsperf_work(output: &str) -> Option<Work> {
     let count = |label| word_after(label)?.parse::<u32>().ok();
     let right = count(" NOERROR ").unwrap_or(0);
     let wrong = count("Queries sent:")?.checked_sub(right)?;
-    Some(Work { right, wrong, seconds: word_after("Run time (s):")?.parse().ok()? })
+    Some(Work { right, wrong, shed: 0, seconds: word_after("Run time (s):")?.parse().ok()? })
 }
 
 #[cfg(test)]
@@ -163,6 +175,9 @@ mod tests {
 
   Response codes:       NOERROR 90 (91.84%), SERVFAIL 8 (8.16%)
   Run time (s):         1.500000";
-        assert_eq!(dnsperf_work(output), Some(Work { right: 90, wrong: 10, seconds: 1.5 }));
+        assert_eq!(
+            dnsperf_work(output),
+            Some(Work { right: 90, wrong: 10, shed: 0, seconds: 1.5 })
+        );
     }
 }

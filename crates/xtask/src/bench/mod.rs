@@ -6,11 +6,14 @@ mod ceiling;
 mod changes;
 mod cluster;
 mod dataset;
+mod fleet;
 mod load;
 pub mod machine;
+mod overload;
 mod report;
 mod scale;
 mod sidecar;
+mod streams;
 mod sync;
 
 use std::fs;
@@ -50,6 +53,12 @@ enum Part {
     Single,
     /// One server at 200,000 instances
     Scale,
+    /// A thousand proxies on one server
+    Streams,
+    /// A hundred client agents
+    Fleet,
+    /// More writes than a cluster can take, and readers that stall
+    Overload,
     /// The built-in sidecar, beside Envoy
     Sidecar,
     /// Catalog sync, on a real Kubernetes; it needs root
@@ -97,10 +106,19 @@ pub fn run(options: &Options) -> Result<bool> {
     if let Some(binary) = tribune.filter(|_| wanted(Part::Sync)) {
         reports.push(report::judge_sync(&sync::measure(binary)?));
     }
-    let cores = Cores::divide()?;
+    if let Some(binary) = tribune.filter(|_| wanted(Part::Fleet)) {
+        reports.push(report::judge("100 client agents", &fleet::measure(binary)?));
+    }
     machine::raise_open_file_limit()?;
+    if let Some(binary) = tribune.filter(|_| wanted(Part::Overload)) {
+        reports.push(report::judge("Overload", &overload::measure(binary, &load)?));
+    }
+    let cores = Cores::divide()?;
     if let Some(binary) = tribune.filter(|_| wanted(Part::Scale)) {
         reports.push(report::judge("At 200,000 instances", &scale::measure(binary, &cores)?));
+    }
+    if let Some(binary) = tribune.filter(|_| wanted(Part::Streams)) {
+        reports.push(report::judge("1,000 proxies", &[streams::measure(binary, &cores)?]));
     }
     if let Some(binary) = tribune.filter(|_| wanted(Part::Sidecar)) {
         let measure = |envoy| sidecar::measure(binary, envoy, &cores, &load);

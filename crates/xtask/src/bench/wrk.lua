@@ -3,16 +3,18 @@
 --   reads FILE     FILE holds paths and their bodies, each ended by a zero byte
 --   changing FILE  likewise, but a body may have grown
 --   writes BYTES   every request stores that many bytes under a new key
+--   flood BYTES    likewise, but it may be shed
 --   etcd BYTES     likewise, in etcd
 
-right, wrong = 0, 0
+right, wrong, shed = 0, 0, 0
 
 local valid = {}
 local is_valid = function(body) return valid[body] end
 local sent = 0
-local next_request
+local next_request, may_shed
 
 function init(args)
+  may_shed = args[1] == "flood"
   if args[1] == "reads" or args[1] == "changing" then
     local requests, shortest = {}, math.huge
     for path, body in assert(io.open(args[2], "rb")):read("*a"):gmatch("(%Z+)%z(%Z+)%z") do
@@ -46,6 +48,8 @@ end
 function response(status, _, body)
   if status == 200 and is_valid(body) then
     right = right + 1
+  elseif may_shed and status == 503 and body:find("was not made", 1, true) then
+    shed = shed + 1
   else
     wrong = wrong + 1
   end
@@ -60,6 +64,6 @@ end
 function done(summary)
   local errors = summary.errors
   local unanswered = errors.connect + errors.read + errors.write + errors.timeout
-  print(string.format('{"right": %d, "wrong": %d, "seconds": %f}',
-    worker:get("right"), worker:get("wrong") + unanswered, summary.duration / 1e6))
+  print(string.format('{"right": %d, "wrong": %d, "shed": %d, "seconds": %f}',
+    worker:get("right"), worker:get("wrong") + unanswered, worker:get("shed"), summary.duration / 1e6))
 end
