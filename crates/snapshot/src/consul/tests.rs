@@ -123,6 +123,7 @@ fn what_is_left_out_lets_nobody_in() {
         [35.into(), "0x0a".into()],
     ]);
     expect![[r#"
+        left out:
           ACLAuthMethod: 1
             sso: the auth method type "oidc" belongs to Consul Enterprise; use "jwt" with OIDCDiscoveryURL to accept the provider's ID tokens
           ACLBindingRule: 1
@@ -142,7 +143,7 @@ fn what_is_left_out_lets_nobody_in() {
             a: PeerName: tribune does not reach other datacenters or peers; leave this out
           Peering: 1
             tribune does not reach other datacenters or peers
-    "#]].assert_eq(&converted.losses.to_string());
+    "#]].assert_eq(&format!("left out:\n{}", converted.losses));
 
     assert!(converted.state.acl_record(AclKind::Policy, "p").is_some());
     let stored = stored(&converted);
@@ -184,13 +185,14 @@ fn no_denial_is_lost_with_what_stood_beside_it() {
         ),
     ]);
     expect![[r#"
+        left out:
           ConfigEntry: 3
             service-intentions/pay: it denies all instead: Invalid service-intentions "pay": duplicate intention found: the source "web" is defined more than once for "pay"; change the one that is there
             service-defaults/vault: without its EnvoyExtensions it would be unguarded, so all are denied
             mesh: it is kept without its Peering, which tribune lacks
           Intention: 1
             sneak/*: it never applied, and here it would
-    "#]].assert_eq(&converted.losses.to_string());
+    "#]].assert_eq(&format!("left out:\n{}", converted.losses));
     let stored = stored(&converted);
     assert_eq!((stored.matches("deny").count(), stored.contains("allow")), (3, false));
     assert!(stored.contains("TLSv1_3"));
