@@ -4,7 +4,6 @@ use std::net::IpAddr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
-use tribune_gostyle::GoDuration;
 
 use super::{at, check_service};
 use crate::encoding::{is_default, records, word_enum};
@@ -91,8 +90,7 @@ records! {
         #[serde(rename = "URI")]
         pub uri: String,
         pub request_timeout_ms: u32,
-        #[schemars(with = "Nanoseconds")]
-        pub cache_duration: GoDuration,
+        pub cache_duration: Nanoseconds,
         pub fetch_asynchronously: bool,
         #[serde(rename = "UseSNI")]
         pub use_sni: bool,
@@ -107,18 +105,15 @@ records! {
     }
 
     pub struct BackOff {
-        #[schemars(with = "Nanoseconds")]
-        pub base_interval: GoDuration,
-        #[schemars(with = "Nanoseconds")]
-        pub max_interval: GoDuration,
+        pub base_interval: Nanoseconds,
+        pub max_interval: Nanoseconds,
     }
 
     pub struct KeysCluster {
         pub discovery_type: JwksDiscovery,
         #[serde(rename = "TLSCertificates")]
         pub tls: KeysTls,
-        #[schemars(with = "Nanoseconds")]
-        pub connect_timeout: GoDuration,
+        pub connect_timeout: Nanoseconds,
     }
 
     pub struct KeysTls {
@@ -258,7 +253,7 @@ impl RemoteKeys {
         let back_off = self.retry_policy.as_ref().map(|it| &it.retry_policy_back_off);
         let is_inverted = |it: &BackOff| {
             !is_default(it)
-                && (it.base_interval.is_zero()
+                && (it.base_interval.0.is_zero()
                     || it.max_interval.non_zero().is_some_and(|most| most < it.base_interval.0))
         };
         if sources.iter().filter(|it| !it.is_empty()).count() > 1 {

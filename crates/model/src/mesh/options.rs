@@ -127,6 +127,12 @@ pub struct Nanoseconds(pub Duration);
 
 crate::encoding::schema!(Nanoseconds, {});
 
+impl Nanoseconds {
+    pub fn non_zero(self) -> Option<Duration> {
+        GoDuration(self.0).non_zero()
+    }
+}
+
 impl Serialize for Nanoseconds {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_u64(self.0.as_nanos().try_into().unwrap_or(u64::MAX))

@@ -121,8 +121,9 @@ impl GatewayPlan {
 fn one_for_each_match(rule: &HttpRule, deliveries: Vec<Rule>) -> Vec<Rule> {
     let filters = rule.effective_filters();
     let timeouts = filters.timeout_filter.unwrap_or_default();
-    let non_zero = |it: tribune_model::Nanoseconds| Some(it.0).filter(|it| !it.is_zero());
-    let request_timeout = non_zero(timeouts.request_timeout)
+    let request_timeout = timeouts
+        .request_timeout
+        .non_zero()
         .or(deliveries.iter().filter_map(|it| it.request_timeout).max());
     let total: u64 = rule.services.iter().map(|it| u64::from(it.weight.max(1))).sum();
     let shares = rule.services.iter().zip(deliveries).flat_map(|(to, delivery)| {
@@ -136,7 +137,7 @@ fn one_for_each_match(rule: &HttpRule, deliveries: Vec<Rule>) -> Vec<Rule> {
     let common = Rule {
         rewrite: filters.url_rewrite.map(|it| it.absolute_path()),
         request_timeout,
-        idle_timeout: non_zero(timeouts.idle_timeout),
+        idle_timeout: timeouts.idle_timeout.non_zero(),
         retries: filters.retry_filter.unwrap_or_default(),
         changes: Changes::of(&filters.headers, &rule.response_filters.headers),
         shares: shares.collect(),
