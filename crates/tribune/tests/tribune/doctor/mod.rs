@@ -5,7 +5,7 @@ mod cluster;
 mod files;
 mod tokens;
 
-use tribune_testkit::{Agent, Cluster, Doctor, Port, json};
+use tribune_testkit::{Agent, Cluster, Doctor, Port, Stub, json};
 
 use crate::fixtures::add_service;
 use crate::{TRIBUNE, dev};
@@ -41,6 +41,27 @@ fn what_cannot_be_reached_is_said() {
     let output = alone.run(&others).exits(2).mentions("ok    The cluster has a leader");
     output.mentions("FAIL  Nomad's API cannot be read").mentions("FAIL  Kubernetes cannot be read");
     alone.run(&["-from=web"]).exits(1);
+}
+
+#[test]
+fn nomads_file_and_then_its_address_are_corrected() {
+    let (agent, silent, nomad) = (dev().start(), Port::reserve(), Stub::answering(&[200]));
+    let doctor = |address: String| {
+        let flags =
+            ["-skip=kubernetes", "-nomad-config=nomad.hcl", &format!("-nomad-addr={address}")];
+        Doctor::new(TRIBUNE, agent.path("")).env("CONSUL_HTTP_ADDR", agent.http_addr()).args(&flags)
+    };
+    let astray = doctor(silent.addr().to_string());
+    agent.write("nomad.hcl", "consul {");
+    astray.finds("nomad-config", "nomad.hcl");
+    agent.write("nomad.hcl", format!("consul {{ address = \"{}\" }}", agent.http_addr()));
+    assert!(!astray.run(&[]).text().contains("Nomad's configuration cannot be read"));
+
+    astray.finds("source-unreadable", "correct -nomad-addr");
+    nomad.serve("/v1/agent/self", "{}");
+    nomad.serve("/v1/nodes", "[]");
+    let output = doctor(nomad.url()).run(&[]).text();
+    assert!(!output.contains("cannot be read"), "{output}");
 }
 
 #[test]
