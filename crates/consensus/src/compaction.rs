@@ -14,8 +14,10 @@ use crate::timing::Timing;
 use crate::types::{LogId, Metrics, Raft};
 
 const MIB: u64 = 1 << 20;
-/// This much log forces a snapshot, unless the last snapshot was larger still.
-const SNAPSHOT_AFTER_BYTES: u64 = 16 * MIB;
+/// This much log forces a snapshot, unless the last snapshot would take longer to load.
+const SNAPSHOT_AFTER_BYTES: u64 = 8 * MIB;
+/// A byte of log takes about as long to replay as this many of a snapshot take to load.
+const REPLAY_COST: u64 = 8;
 /// The most log kept behind a snapshot, in stretches of a mebibyte.
 const TRAILING_STRETCHES: usize = 8;
 /// The most log kept for a follower that is catching up, unless twice the snapshot is more.
@@ -56,10 +58,10 @@ impl Backlog {
         self.snapshot_bytes = snapshot_bytes;
     }
 
-    /// A large state is not rewritten until the log outweighs it, which keeps the total written
-    /// proportional to what was proposed.
+    /// A large state is not rewritten until the log would double the time of a restart, which keeps
+    /// the total written proportional to what was proposed.
     fn is_heavy(&self) -> bool {
-        self.bytes >= SNAPSHOT_AFTER_BYTES.max(self.snapshot_bytes)
+        self.bytes >= SNAPSHOT_AFTER_BYTES.max(self.snapshot_bytes / REPLAY_COST)
     }
 
     fn is_due(&self, threshold: u64) -> bool {
@@ -178,13 +180,14 @@ mod tests {
     }
 
     #[test]
-    fn a_snapshot_is_due_once_the_log_outweighs_the_state() {
+    fn a_snapshot_is_due_once_the_log_is_as_slow_to_replay_as_the_state_is_to_load() {
         let mut backlog = Backlog::default();
-        apply(&mut backlog, 1..=16, MIB);
+        apply(&mut backlog, 1..=8, MIB);
         assert!(backlog.is_due(1000));
-        backlog.saved(20 * MIB);
+        backlog.saved(160 * MIB);
+        apply(&mut backlog, 9..=19, MIB);
         assert!(!backlog.is_due(1000));
-        apply(&mut backlog, 17..=20, MIB);
+        apply(&mut backlog, 20..=20, MIB);
         assert!(backlog.is_due(1000));
     }
 
