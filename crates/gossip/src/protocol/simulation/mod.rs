@@ -15,6 +15,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use imbl::OrdMap;
 use rand::{RngExt, SeedableRng};
 
 use super::{Dice, Effect, Node, Time};
@@ -48,7 +49,7 @@ struct Process {
     starvation: Duration,
     stalled: bool,
     wake: Option<Time>,
-    view: BTreeMap<NameHash, (Arc<Profile>, Status)>,
+    view: OrdMap<NameHash, (Arc<Profile>, Status)>,
     events: Vec<String>,
     refusals: Vec<Refusal>,
 }
@@ -140,7 +141,7 @@ impl Sim {
             starvation: Duration::ZERO,
             stalled: false,
             wake: None,
-            view: BTreeMap::new(),
+            view: OrdMap::new(),
             events: Vec::new(),
             refusals: Vec::new(),
         });
