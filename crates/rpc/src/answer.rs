@@ -89,7 +89,7 @@ impl Answerer {
             Err(error) => (Err(error), Bytes::new()),
         };
         // An empty result is one that the caller reports as undecodable.
-        Full::new(message::encode(&result).unwrap_or_default().chain(answer))
+        Full::new(message::encode_returned(&result).unwrap_or_default().chain(answer))
     }
 
     async fn receive(&self, mut body: Incoming) -> Result<Envelope<'static>> {
@@ -112,9 +112,7 @@ impl Answerer {
             Some(bytes)
         };
         match timeout(ARRIVAL_TIMEOUT, arrival).await {
-            Ok(Some(bytes)) => {
-                census::check(&bytes).and_then(|()| message::decode(&mut &bytes[..]))
-            }
+            Ok(Some(bytes)) => census::check(&bytes).and_then(|()| Envelope::decode(&bytes)),
             Ok(None) | Err(_) => Err(Error::Interrupted(
                 "The request did not arrive whole, or the server had no room for it".into(),
             )),

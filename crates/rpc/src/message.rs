@@ -78,6 +78,31 @@ impl Encoded {
     }
 }
 
+// Async code is compiled in each crate that awaits it, along with the generic functions that it
+// calls. These five are not generic, which keeps megabytes of serde's code here, once.
+
+impl Envelope<'_> {
+    pub fn encode(&self) -> Result<Bytes> {
+        encode(self)
+    }
+
+    pub fn decode(mut bytes: &[u8]) -> Result<Self> {
+        decode(&mut bytes)
+    }
+}
+
+pub(crate) fn encode_returned(result: &Result<Returned>) -> Result<Bytes> {
+    encode(result)
+}
+
+pub(crate) fn decode_returned(bytes: &mut &[u8]) -> Result<Returned> {
+    decode(bytes)?
+}
+
+pub(crate) fn decode_answer(mut bytes: &[u8]) -> Result<Answer> {
+    decode(&mut bytes)
+}
+
 pub(crate) fn encode(value: &impl Serialize) -> Result<Bytes> {
     let bytes = rmp_serde::to_vec_named(value);
     let bytes = bytes.map_err(|error| Error::Failed(format!("Cannot encode an RPC: {error}")))?;
@@ -96,9 +121,9 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &mut &[u8]) -> Result<T> {
 /// Takes the bytes for each kind of message.
 #[doc(hidden)]
 pub fn fuzz(bytes: &[u8]) {
-    drop(decode::<Envelope>(&mut { bytes }));
-    drop(decode::<Result<Returned>>(&mut { bytes }));
-    drop(decode::<Answer>(&mut { bytes }));
+    drop(crate::census::check(bytes).and_then(|()| Envelope::decode(bytes)));
+    drop(decode_returned(&mut { bytes }));
+    drop(decode_answer(bytes));
 }
 
 #[cfg(test)]

@@ -11,11 +11,10 @@ use http_body_util::{BodyExt, Full};
 use hyper::client::conn::http2::{self, SendRequest};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use parking_lot::Mutex;
-use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use tokio::time::{Instant, timeout, timeout_at};
 use tribune_model::{Call, Error, Index, Outcome, Query, Request, Response, Result, WriteId};
-use tribune_seam::{Caller, Freshness, Reply, Shared};
+use tribune_seam::{AnswerCache, Caller, Freshness, Reply, Shared};
 
 use crate::message::{self, Envelope, Fingerprint, Operation, Returned};
 use crate::sharing::Flights;
@@ -26,8 +25,6 @@ const PING_INTERVAL: Duration = Duration::from_secs(1);
 const PING_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long one shared watch lasts. Those who share it each keep their own time.
 const SHARED_WAIT: Duration = Duration::from_secs(600);
-const HELD_BYTES: u64 = 64 << 20;
-const EXPECTED_ANSWERS: usize = 1024;
 /// An answer's size in memory, decoded and then rendered, against its size on the wire.
 const HELD_GROWTH: usize = 4;
 const HELD_OVERHEAD: usize = 1024;
@@ -45,30 +42,19 @@ struct Common {
     from: Sender,
     request_timeout: Duration,
     /// The last answer to each query. A server confirms it before it is used again.
-    held: Cache<Query, Held, ByWeight>,
+    held: AnswerCache<Query, Held>,
     /// Why each server could not be reached, as last logged.
     reported: Cache<SocketAddr, Error>,
 }
 
-#[derive(Clone)]
 struct Held {
     fingerprint: Fingerprint,
     shared: Arc<Shared>,
-    weight: usize,
-}
-
-#[derive(Clone)]
-struct ByWeight;
-
-impl Weighter<Query, Held> for ByWeight {
-    fn weight(&self, _: &Query, held: &Held) -> u64 {
-        held.weight as u64
-    }
 }
 
 impl Uplink {
     pub fn new(dialer: Dialer, from: Sender, request_timeout: Duration) -> Self {
-        let held = Cache::with_weighter(EXPECTED_ANSWERS, HELD_BYTES, ByWeight);
+        let held = AnswerCache::default();
         let common =
             Common { dialer, from, request_timeout, held, reported: Cache::new(REPORTED_SERVERS) };
         Self { common: Arc::new(common), current: Mutex::default() }
@@ -162,14 +148,13 @@ impl Remote {
             return Err(Error::unexpected());
         };
         let (shared, reused) = match known.filter(|known| known.fingerprint == fingerprint) {
-            Some(known) => (known.shared, true),
+            Some(known) => (known.shared.clone(), true),
             None => {
-                let shared = Shared::new(message::decode(&mut &answer[..])?);
+                let shared = Shared::new(message::decode_answer(&answer)?);
                 let weight =
                     HELD_OVERHEAD + message::encode(query)?.len() + answer.len() * HELD_GROWTH;
-                self.common
-                    .held
-                    .insert(query.clone(), Held { fingerprint, shared: shared.clone(), weight });
+                let held = Held { fingerprint, shared: shared.clone() };
+                self.common.held.insert(query.clone(), held, weight as u64);
                 (shared, false)
             }
         };
@@ -186,8 +171,7 @@ impl Remote {
         };
         let envelope =
             Envelope { from: self.common.from, caller: Cow::Borrowed(caller), operation };
-        let request =
-            http::Request::post("http://server/").body(Full::new(message::encode(&envelope)?));
+        let request = http::Request::post("http://server/").body(Full::new(envelope.encode()?));
         let request = request.map_err(|error| Error::Failed(error.to_string()))?;
         let mut connection = self.connect().await?;
         let exchange =
@@ -204,7 +188,7 @@ impl Remote {
             }
         };
         let mut rest = &body[..];
-        let returned = message::decode::<Result<Returned>>(&mut rest)??;
+        let returned = message::decode_returned(&mut rest)?;
         Ok((returned, body.slice_ref(rest)))
     }
 

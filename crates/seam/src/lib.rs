@@ -2,6 +2,7 @@
 //!
 //! An edge speaks one protocol and decides nothing: it turns requests into calls on these traits.
 
+mod cache;
 mod cluster;
 mod guard;
 mod leaves;
@@ -13,6 +14,7 @@ mod reply;
 mod site;
 mod snapshots;
 
+pub use cache::*;
 pub use cluster::*;
 pub use guard::*;
 pub use leaves::*;

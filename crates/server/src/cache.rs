@@ -6,21 +6,16 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use quick_cache::sync::{Cache, DefaultLifecycle};
-use quick_cache::{DefaultHashBuilder, Equivalent, OptionsBuilder, Weighter};
 use tribune_model::{Authorizer, Index, Query, Result};
-use tribune_seam::Shared;
+use tribune_seam::{AnswerCache, Cached, Equivalent, Shared};
 use tribune_store::{State, Topic, Viewer};
 
 use crate::weight;
 
-const CAPACITY_BYTES: u64 = 64 << 20;
-/// Few, because an answer larger than one shard is never kept.
-const SHARDS: usize = 4;
-const EXPECTED_ENTRIES: usize = 4096;
 const REMEMBERED_INDEXES: usize = 8;
 
-pub(crate) struct ReplyCache(Cache<Key, Arc<Entry>, ByWeight>);
+#[derive(Default)]
+pub(crate) struct ReplyCache(AnswerCache<Key, Entry>);
 
 /// A query, and the fingerprint of the permissions with which it was read. So an answer is shared
 /// only by tokens that may see just the same.
@@ -47,28 +42,6 @@ pub(crate) struct Entry {
     pub restored_at: Index,
     /// The store's index when the entry was last known to be current.
     checked_at: AtomicU64,
-    weight: u64,
-}
-
-#[derive(Clone)]
-struct ByWeight;
-
-impl Weighter<Key, Arc<Entry>> for ByWeight {
-    fn weight(&self, _: &Key, entry: &Arc<Entry>) -> u64 {
-        entry.weight
-    }
-}
-
-impl Default for ReplyCache {
-    fn default() -> Self {
-        let options = (OptionsBuilder::new().shards(SHARDS))
-            .estimated_items_capacity(EXPECTED_ENTRIES)
-            .weight_capacity(CAPACITY_BYTES)
-            .build()
-            .expect("the options are constants");
-        let (hasher, lifecycle) = (DefaultHashBuilder::default(), DefaultLifecycle::default());
-        Self(Cache::with_options(options, ByWeight, hasher, lifecycle))
-    }
 }
 
 impl ReplyCache {
@@ -78,7 +51,7 @@ impl ReplyCache {
         state: &State,
         viewer: Option<Viewer>,
         query: &Query,
-    ) -> Result<(Arc<Entry>, bool)> {
+    ) -> Result<(Arc<Cached<Entry>>, bool)> {
         let permissions = viewer.and_then(|viewer| viewer.authorizer).map(Authorizer::fingerprint);
         let outdated = match self.0.get(&BorrowedKey(query, permissions)) {
             Some(entry) if entry.is_current(state) => return Ok((entry, true)),
@@ -95,18 +68,8 @@ impl ReplyCache {
         };
         let (topics, index, checked_at) = (reading.topics, reading.index, state.index().into());
         let (filtered, restored_at) = (reading.filtered, state.restored_at());
-        let entry = Arc::new(Entry {
-            shared,
-            topics,
-            index,
-            filtered,
-            same_at,
-            restored_at,
-            checked_at,
-            weight,
-        });
-        self.0.insert((query.clone(), permissions), entry.clone());
-        Ok((entry, false))
+        let entry = Entry { shared, topics, index, filtered, same_at, restored_at, checked_at };
+        Ok((self.0.insert((query.clone(), permissions), entry, weight), false))
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 use tribune_model::{Error, Index, MeshQuery, Query, Result};
-use tribune_seam::{Caller, Freshness, Reply};
+use tribune_seam::{Cached, Caller, Freshness, Reply};
 use tribune_store::{Topic, query_needs};
 
 use crate::acl::Identity;
@@ -18,7 +18,7 @@ const LOST_INDEX_WAIT: Duration = Duration::from_millis(250);
 
 /// A query's answer as one caller may see it.
 struct View {
-    entry: Arc<Entry>,
+    entry: Arc<Cached<Entry>>,
     /// The entry's, or when the caller's permissions last changed if that can change the answer.
     index: Index,
     reused: bool,
@@ -28,7 +28,7 @@ struct View {
 impl View {
     /// Whether a client that was last given the index `seen` has missed something.
     fn is_news_after(&self, seen: Index) -> bool {
-        let Entry { restored_at, same_at, .. } = &*self.entry;
+        let Entry { restored_at, same_at, .. } = &**self.entry;
         // A restore can take a key's index back.
         let has_moved = self.index > seen || (self.index < seen && seen < *restored_at);
         let had_these_rights = self.identity.as_ref().is_none_or(|it| it.grants.index <= seen);

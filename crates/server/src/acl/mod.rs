@@ -12,7 +12,7 @@ use tribune_model::{
     DefaultPolicy, Error, Principal, Query, Resource, Result, Secret, Timestamp, TxnError,
     TxnOutcome, TxnResult,
 };
-use tribune_seam::Token;
+use tribune_seam::{Cached, Token};
 use tribune_store::{Need, State, Viewer};
 
 pub(crate) use duties::{expire_tokens, initialize};
@@ -40,7 +40,7 @@ pub struct AclSettings {
 pub(crate) struct Identity {
     pub principal: Arc<Principal>,
     /// Says when the token or anything that it links to last changed, and what to watch for that.
-    pub grants: Arc<Entry>,
+    pub grants: Arc<Cached<Entry>>,
 }
 
 impl Server {
