@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use tribune_client::{Client, Error, LockError, Settings, TlsSettings};
 
-use super::program_name;
+use super::{output, program_name};
 
 const HEADING: &str = "HTTP API options";
 
@@ -102,6 +102,13 @@ impl AgentFlags {
 impl ServerFlags {
     pub fn client(self) -> Result<Client> {
         Ok(self.agent.client()?.with_datacenter(self.datacenter).with_stale(self.stale))
+    }
+
+    /// For a command that takes these flags in Consul, though no server answers it.
+    pub fn local_client(self) -> Result<Client> {
+        let why = "here: this changes the agent that it reaches, which -http-addr names";
+        output::idle_flag(non_empty(self.datacenter).is_some(), "-datacenter", why);
+        self.agent.client()
     }
 }
 

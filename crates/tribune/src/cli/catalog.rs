@@ -129,7 +129,10 @@ impl Services {
         let query =
             CatalogQuery { node_meta: self.node_meta, peer: self.peer, ..Default::default() };
         let services = match non_empty(self.node) {
-            Some(node) => client.node_services(&node, &query).await,
+            Some(node) => {
+                output::idle_flag(!query.node_meta.is_empty(), "-node-meta", "beside -node");
+                client.node_services(&node, &query).await
+            }
             None => client.services(&query).await,
         };
         let services = services.context("Error listing services")?;

@@ -201,6 +201,7 @@ impl Named {
     }
 
     async fn delete(self) -> Outcome {
+        self.format.warn_that_nothing_is_listed();
         let client = self.server.clone().client()?;
         let found = self.find(&client).await?;
         let deleted = client.delete_intention(&found.source_name, &found.destination_name).await;

@@ -47,6 +47,7 @@ impl Keyring {
         let change = self.change()?;
         let client = self.agent.client()?;
         if let Some((change, key)) = change {
+            self.format.warn_that_nothing_is_listed();
             return apply(&client, change, &key, relay_factor).await;
         }
         if !self.format.is_json() {

@@ -39,6 +39,7 @@ impl Maint {
             return list(&self.agent.client()?, &self.format).await;
         }
 
+        self.format.warn_that_nothing_is_listed();
         let (doing, done) =
             if self.enable { ("enabling", "enabled") } else { ("disabling", "disabled") };
         let subject = if service.is_some() { "service" } else { "node" };

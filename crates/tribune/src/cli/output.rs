@@ -31,6 +31,10 @@ impl FormatFlag {
     pub fn is_json(&self) -> bool {
         self.format == Format::Json
     }
+
+    pub fn warn_that_nothing_is_listed(&self) {
+        idle_flag(self.is_json(), "-format", "on a change");
+    }
 }
 
 // For commands that print only JSON, so that a script can give every listing the same flag.
@@ -99,4 +103,11 @@ pub fn pairs<'a>(map: impl IntoIterator<Item = (&'a String, &'a String)>, glue: 
 /// Prints to standard error. If that fails, there is nowhere left to say so.
 pub fn warn(text: impl Display) {
     io::stderr().write_all(format!("{text}\n").as_bytes()).ok();
+}
+
+/// For a flag that Consul ignores, and that scripts may therefore pass. `why` ends the sentence.
+pub fn idle_flag(is_given: bool, flag: &str, why: &str) {
+    if is_given {
+        warn(format_args!("{flag} has no effect {why}"));
+    }
 }

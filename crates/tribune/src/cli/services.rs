@@ -81,7 +81,7 @@ impl Register {
             );
             read_services(&self.files)?
         };
-        let client = self.server.client()?;
+        let client = self.server.local_client()?;
         for service in services {
             let registered = client.register_service(&service).await;
             registered.with_context(|| format!("Error registering service {:?}", service.name))?;
@@ -141,7 +141,7 @@ impl Deregister {
             (None, files) => read_services(files)?.into_iter().map(id_of).collect(),
             (Some(_), _) => bail!("Service deregistration requires arguments or -id, not both."),
         };
-        let client = self.server.client()?;
+        let client = self.server.local_client()?;
         for id in ids {
             let removed = client.deregister_service(&id).await;
             removed.with_context(|| format!("Error deregistering service {id:?}"))?;

@@ -33,7 +33,7 @@ impl SetAgentToken {
             // Not quoted: with the arguments swapped, it is the secret.
             _ => bail!("Unknown token type: the first argument is {TYPES}"),
         };
-        let set = self.server.client()?.set_agent_token(purpose, &secret).await;
+        let set = self.server.local_client()?.set_agent_token(purpose, &secret).await;
         set.with_context(|| format!("Failed to set ACL token {kind:?}"))?;
         output::line(format_args!("ACL token {kind:?} set successfully")).and(SUCCESS)
     }

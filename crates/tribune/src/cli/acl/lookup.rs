@@ -77,14 +77,11 @@ pub struct IdOrName {
     name: Option<String>,
 }
 
-impl IdOrName {
-    /// The name that an update gives, if `-name` was not needed to find the record.
-    pub fn new_name(&self) -> Option<String> {
+impl Selector for IdOrName {
+    fn new_name(&self) -> Option<String> {
         given(&self.id).and(given(&self.name)).map(Into::into)
     }
-}
 
-impl Selector for IdOrName {
     fn target(&self) -> Result<Target<'_>> {
         let target = given(&self.id).map(Target::Prefix).or(given(&self.name).map(Target::Name));
         target.context("Must specify either the -id or -name parameters")

@@ -108,6 +108,17 @@ impl Common {
 /// The flags that pick one record.
 pub trait Selector: Args {
     fn target(&self) -> Result<Target<'_>>;
+
+    /// The name that an update gives, if `-name` was not needed to find the record.
+    fn new_name(&self) -> Option<String> {
+        None
+    }
+
+    /// For a command that renames nothing.
+    fn only_target(&self) -> Result<Target<'_>> {
+        output::idle_flag(self.new_name().is_some(), "-name", "beside -id");
+        self.target()
+    }
 }
 
 #[derive(Args)]
@@ -120,7 +131,7 @@ pub struct Read<S: Selector> {
 
 impl<S: Selector> Read<S> {
     pub async fn run<R: Record>(self) -> Outcome {
-        let (target, (client, style)) = (self.selector.target()?, self.common.open()?);
+        let (target, (client, style)) = (self.selector.only_target()?, self.common.open()?);
         style.print::<R>(&target.fetch(&client).await?)
     }
 }
@@ -135,7 +146,7 @@ pub struct Delete<S: Selector> {
 
 impl<S: Selector> Delete<S> {
     pub async fn run<R: Record>(self) -> Outcome {
-        let (target, client) = (self.selector.target()?, self.server.client()?);
+        let (target, client) = (self.selector.only_target()?, self.server.client()?);
         let id = target.id::<R>(&client).await?;
         let deleted = client.acl_delete::<R>(&id).await;
         deleted.with_context(|| format!("Error deleting {} {id:?}", R::KIND))?;

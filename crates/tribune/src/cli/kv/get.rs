@@ -48,7 +48,12 @@ impl Get {
         let (key, style) = (unrooted(self.key.as_deref()), self.style);
         ensure!(self.keys || self.recurse || !key.is_empty(), MISSING_KEY);
         let client = self.server.client()?;
+        let is_cut = self.keys && !self.recurse;
+        let is_idle = !is_cut && self.separator != "/";
+        output::idle_flag(is_idle, "-separator", "without -keys, or with -recurse");
         if self.keys && !(self.recurse && style.detailed) {
+            output::idle_flag(style.detailed, "-detailed", "on -keys without -recurse");
+            output::idle_flag(style.base64, "-base64", "on -keys");
             let separator = if self.recurse { "" } else { &self.separator };
             let keys = client.kv_keys(key, separator).await.context(FAILED)?;
             if style.format.is_json() { output::json(&keys)? } else { output::lines(keys)? }

@@ -63,6 +63,8 @@ impl Put {
     pub async fn run(self) -> Outcome {
         let key = non_empty(self.key).context(MISSING_KEY)?;
         let session = non_empty(self.session);
+        let is_idle = session.is_some() && !self.acquire && !self.release;
+        output::idle_flag(is_idle, "-session", "without -acquire or -release");
         let session = || {
             let missing = "Error! Missing -session (required with -acquire and -release)";
             session.as_deref().context(missing)

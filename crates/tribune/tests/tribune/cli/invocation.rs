@@ -23,6 +23,30 @@ fn mistakes_have_consuls_exit_codes() {
 }
 
 #[test]
+fn a_flag_that_consul_ignores_draws_a_warning() {
+    let agent = crate::dev().start();
+    for (command, flag) in [
+        ("services register -name=web", "-datacenter=dc9"),
+        ("services deregister -id=web", "-datacenter=dc9"),
+        ("acl policy delete -id=a", "-name=b"),
+        ("catalog services -node=a", "-node-meta=a=b"),
+        ("maint -disable", "-format=json"),
+        ("keyring -use=a", "-format=json"),
+        ("kv get -recurse", "-separator=:"),
+        ("kv get -keys", "-base64=true"),
+        ("kv get -keys", "-detailed=true"),
+        ("kv put KEY", "-session=a"),
+        ("intention delete KEY", "-format=json"),
+    ] {
+        let warning = format!("{} has no effect", flag.split('=').next().unwrap());
+        let (start, operand) = command.split_at(command.find(" KEY").unwrap_or(command.len()));
+        let run = |line: String| agent.cli(&Vec::from_iter(line.split(' '))).stderr;
+        assert!(run(format!("{start} {flag}{operand}")).contains(&warning), "{command} {flag}");
+        assert!(!run(command.into()).contains("has no effect"), "{command}");
+    }
+}
+
+#[test]
 fn version_is_consuls_under_consuls_name() {
     let home = TempDir::new().unwrap();
     let own = env!("CARGO_PKG_VERSION");

@@ -69,10 +69,9 @@ impl GatewayFlags {
         named: Option<Registered>,
     ) -> Result<Option<Registered>> {
         ensure!(!self.mesh_gateway && !self.expose_servers, NO_MESH_GATEWAYS);
-        if self.wan_address.is_some() {
-            output::warn("-wan-address has no effect, since only mesh gateways have one");
-        }
+        output::idle_flag(self.wan_address.is_some(), "-wan-address", "without mesh gateways");
         let Some(kind) = self.gateway else {
+            output::idle_flag(self.address.is_some(), "-address", "without -gateway");
             ensure!(
                 !self.register && self.service.is_none(),
                 "-register and -service need -gateway"
