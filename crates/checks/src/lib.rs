@@ -3,6 +3,7 @@
 //! Outputs keep Consul's wording, which people's alerts match. A probe spawns no task, so dropping its future
 //! closes its sockets and kills its processes.
 
+mod docker;
 mod failure;
 mod grpc;
 mod http1;
@@ -46,22 +47,30 @@ impl Outcome {
 pub struct Prober {
     output_max_size: usize,
     tls: Arc<Tls>,
+    docker_host: Arc<str>,
 }
 
 impl Prober {
     pub fn new(options: ProberOptions) -> Result<Self, TlsError> {
         let tls = Tls::load(&options.agent_tls.unwrap_or_default())?;
-        Ok(Self { output_max_size: options.output_max_size, tls: Arc::new(tls) })
+        let (output_max_size, docker_host) = (options.output_max_size, docker::DEFAULT_HOST.into());
+        Ok(Self { output_max_size, tls: Arc::new(tls), docker_host })
+    }
+
+    /// `host` is written as in `DOCKER_HOST`, where empty means the default.
+    pub fn with_docker_host(self, host: &str) -> Self {
+        if host.is_empty() { self } else { Self { docker_host: host.into(), ..self } }
     }
 
     /// The same prober, for a check that has its own `OutputMaxSize`.
     pub fn with_output_max_size(&self, output_max_size: usize) -> Self {
-        Self { output_max_size, tls: self.tls.clone() }
+        Self { output_max_size, ..self.clone() }
     }
 
     pub async fn run(&self, probe: &Probe, timeout: Duration) -> Outcome {
         let attempt = Attempt {
             tls: &self.tls,
+            docker_host: &self.docker_host,
             output_max_size: self.output_max_size,
             timeout,
             // Clamped, because adding to an instant can overflow.
@@ -76,6 +85,7 @@ impl Prober {
 /// What every kind of probe works within.
 struct Attempt<'a> {
     tls: &'a Tls,
+    docker_host: &'a str,
     output_max_size: usize,
     timeout: Duration,
     deadline: Instant,
@@ -90,6 +100,7 @@ impl Attempt<'_> {
             Probe::Grpc { target, tls } => self.grpc(target, tls.as_ref()).await,
             Probe::H2Ping { address, tls } => self.ping(address, tls.as_ref()).await,
             Probe::Script { args } => self.script(args).await,
+            Probe::Docker { container, args } => self.docker(container, args).await,
         }
     }
 

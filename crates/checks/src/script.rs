@@ -20,15 +20,24 @@ impl Attempt<'_> {
         let script = Script::start(program, args).map_err(|error| cannot_start(program, error))?;
         let mut tail = Tail::new(self.output_max_size);
         let exit = tokio::time::timeout_at(self.deadline, script.finish(&mut tail)).await;
+        self.verdict(exit.ok().transpose()?.map(|exit| exit.code()), tail)
+    }
+
+    /// `exit` is `None` if time ran out, and holds no code if a signal ended the script.
+    pub(crate) fn verdict(
+        &self,
+        exit: Option<Option<i32>>,
+        tail: Tail,
+    ) -> Result<Outcome, Failure> {
         let output = tail.into_annotated_text();
-        let Ok(exit) = exit else {
+        let Some(code) = exit else {
             let gap = if output.is_empty() { "" } else { "\n\n" };
             return Err(Failure(format!(
                 "Timed out ({}) running check{gap}{output}",
                 self.timeout_text()
             )));
         };
-        let status = match exit?.code() {
+        let status = match code {
             Some(0) => Status::Passing,
             Some(1) => Status::Warning,
             _ => Status::Critical,

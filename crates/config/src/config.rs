@@ -162,6 +162,7 @@ pub struct HttpConfig {
     pub translate_wan_addrs: bool,
     pub disable_unprintable_char_filter: bool,
     pub disable_kv_key_validation: bool,
+    pub enable_debug: bool,
     pub ui: Option<UiConfig>,
 }
 

@@ -16,7 +16,7 @@ use crate::endpoints::acl::records::{create, delete, list, read, read_named, upd
 use crate::endpoints::acl::{self, decisions, templates, tokens};
 use crate::endpoints::mesh::{ca, chain, entries, intentions, transparent};
 use crate::endpoints::{
-    absent, agent, autopilot, catalog, checks, coordinate, event, health, host, kv, members,
+    absent, agent, autopilot, catalog, checks, coordinate, debug, event, health, host, kv, members,
     operator, query, services, session, snapshot, status, txn,
 };
 use crate::exchange::Exchange;
@@ -203,6 +203,8 @@ impl Default for Routes {
             "/v1/agent/connect/grpc" => GET [Public] agent::grpc;
 
             "/v1/internal/ui/services" => GET [Servers] catalog::summaries;
+            "/v1/internal/service-virtual-ip" => PUT [Servers] transparent::assign_addresses;
+            "/debug/pprof/*" => GET [Needs(Operator, Read)] debug::profile;
             "/" => GET [Public] agent::front_page;
 
             "/v1/acl/oidc/*" => POST [Public] absent::other;

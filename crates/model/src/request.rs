@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
     AclRecord, AclRequest, AutopilotConfig, Check, ClusterHealth, Index, Issued, KvOp, MeshRequest,
-    Node, NodeCoordinate, NodeName, PreparedQuery, RaftConfiguration, ServerRef, Service, Session,
-    Standing, Subject, TxnOp, TxnOutcome, Usage,
+    Node, NodeCoordinate, NodeName, PreparedQuery, RaftConfiguration, ServerRef, Service,
+    ServiceName, Session, Standing, Subject, TxnOp, TxnOutcome, Usage,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,6 +73,8 @@ pub enum Outcome {
     Created(String),
     Txn(TxnOutcome),
     Acl(AclRecord),
+    /// The services that had some of the addresses which another has been assigned.
+    TakenFrom(BTreeSet<ServiceName>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,7 @@
 //! The agent as a running program: what it is, what it is doing, and how to steer it.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 use tribune_model::{AgentInfo, GrpcInfo, Result};
@@ -18,10 +20,20 @@ pub trait Control: Send + Sync {
         token: &Token,
         path: Option<(&str, &str)>,
     ) -> Result<serde_json::Value>;
+    /// Fails unless `enable_debug` is set.
+    async fn profile(&self, profile: Profile) -> Result<Vec<u8>>;
     /// Reads the configuration again. If that fails, the running one stays.
     async fn reload(&self) -> Result<()>;
     /// Leaves the datacenter, and then stops the agent.
     async fn leave(&self) -> Result<()>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Profile {
+    Cpu(Duration),
+    Scheduler(Duration),
+    Memory,
+    Tasks,
 }
 
 pub trait Diagnostics: Send + Sync {

@@ -61,7 +61,8 @@ pub(crate) struct History {
     pub floor: Index,
     /// When a snapshot was last restored, or 0. Every topic but a key that exists changed then.
     pub restored_at: Index,
-    /// Keys are not here: a key that exists has its `ModifyIndex`.
+    /// Keys and sessions are not here: one that exists has its `ModifyIndex`. Sessions that have
+    /// ended are many and never come back, so they go by [`Topic::Sessions`].
     pub changes: OrdMap<Topic, Index>,
     pub deleted_keys: OrdMap<Id, Index>,
 }
@@ -100,6 +101,10 @@ impl State {
                 let written = self.kv.tree(prefix).map(|entry| entry.modify_index);
                 written.chain(with_prefix(deleted_keys, prefix).copied()).chain([*floor]).max()
             }
+            Topic::Session(id) => match self.sessions.get(id) {
+                Some(session) => Some(session.modify_index.max(*restored_at)),
+                None => self.recorded(&Topic::Sessions),
+            },
             other => changes.get(other).map(|changed| *changed.max(restored_at)),
         }
     }
@@ -116,6 +121,7 @@ impl State {
                 Topic::Key(key) => {
                     history.deleted_keys.remove(key);
                 }
+                Topic::Session(_) => {}
                 other => {
                     history.changes.insert(other.clone(), index);
                 }
@@ -149,7 +155,6 @@ impl State {
             Topic::Service(name) | Topic::ServiceChecks(name) => {
                 self.catalog.placements(name).next().is_some()
             }
-            Topic::Session(id) => self.sessions.get(id).is_some(),
             Topic::Query(id) => self.queries.get(id).is_some(),
             Topic::Key(key) => self.kv.get(key).is_some(),
             Topic::AclRecord(kind, id) => self.acl.get(*kind, id).is_some(),
@@ -165,6 +170,7 @@ impl State {
             | Topic::Checks(_)
             | Topic::Prefix(_)
             | Topic::Sessions
+            | Topic::Session(_)
             | Topic::Queries
             | Topic::Coordinates
             | Topic::Authority

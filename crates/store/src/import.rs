@@ -3,7 +3,8 @@
 //! Each record passes the checks that a write of it would. What fails is left out, in a way that
 //! allows nobody more than before.
 
-use std::net::Ipv4Addr;
+use std::collections::BTreeSet;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -132,6 +133,12 @@ impl Import {
 
     pub fn authority(&mut self, authority: Authority) {
         self.state.authority = Some(Arc::new(authority));
+    }
+
+    pub fn manual_ips(&mut self, service: &str, ips: &BTreeSet<IpAddr>) -> Result<(), String> {
+        let ips = crate::mesh::assignable(ips)?;
+        self.state.virtual_ips.set_manual(&ServiceName::new(service), &ips);
+        Ok(())
     }
 
     pub fn virtual_ip(&mut self, service: &str, ip: Ipv4Addr) {

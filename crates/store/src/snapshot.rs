@@ -3,7 +3,7 @@
 //! Secondary indexes are not written; inserting each record rebuilds them.
 
 use std::io::{self, Read, Write};
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -47,6 +47,7 @@ enum Record {
     Entry(Arc<ConfigEntry>),
     VirtualIp(ServiceName, Ipv4Addr),
     LastVirtualIp(Ipv4Addr),
+    ManualIp(ServiceName, IpAddr),
     AllowsOthers,
     Autopilot(Arc<AutopilotConfig>),
     Acl(AclRecord),
@@ -59,7 +60,8 @@ enum Record {
 }
 
 impl Record {
-    fn decode(input: impl Read) -> io::Result<Self> {
+    /// For any reader, since each kind would need megabytes of code of its own.
+    fn decode(input: &mut dyn Read) -> io::Result<Self> {
         let mut decoder = rmp_serde::Deserializer::new(input);
         decoder.set_max_depth(MAX_DEPTH);
         Self::deserialize(&mut decoder).map_err(unreadable)
@@ -78,7 +80,7 @@ impl Record {
             Self::Coordinate(_) => "CoordinateBatchUpdate",
             Self::Authority(_) => "ConnectCA",
             Self::Entry(_) => "ConfigEntry",
-            Self::VirtualIp(..) => "ServiceVirtualIP",
+            Self::VirtualIp(..) | Self::ManualIp(..) => "ServiceVirtualIP",
             Self::LastVirtualIp(_) => "FreeVirtualIP",
             Self::AllowsOthers => "SystemMetadata",
             Self::Autopilot(_) => "Autopilot",
@@ -116,7 +118,7 @@ impl<R: Read> RecordReader<R> {
     /// `None` at the end marker.
     pub fn read(&mut self) -> io::Result<Option<RawRecord<'_>>> {
         self.bytes.clear();
-        self.last = Record::decode(Copying { input: &mut self.input, copy: &mut self.bytes })?;
+        self.last = Record::decode(&mut Copying { input: &mut self.input, copy: &mut self.bytes })?;
         let key = match &self.last {
             Record::End => return Ok(None),
             Record::Key(entry) => Some(entry.key.as_str()),
@@ -242,6 +244,7 @@ impl State {
             .chain(entries.all().cloned().map(Record::Entry))
             .chain(virtual_ips.all().map(|(name, ip)| Record::VirtualIp(name.clone(), *ip)))
             .chain(virtual_ips.last.map(Record::LastVirtualIp))
+            .chain(virtual_ips.all_manual().map(|(ip, name)| Record::ManualIp(name.clone(), *ip)))
             .chain(allows_others.then_some(Record::AllowsOthers))
             .chain(autopilot.clone().map(Record::Autopilot))
             .chain(acl.all().cloned().map(Record::Acl))
@@ -254,6 +257,7 @@ impl State {
         let history = &mut self.history;
         match record {
             Record::Indexes { index, floor } => (history.index, history.floor) = (index, floor),
+            Record::Changed(Topic::Session(_), _) => {}
             Record::Changed(topic, at) => history.changes.extend([(topic, at)]),
             Record::DeletedKey(key, at) => history.deleted_keys.extend([(key, at)]),
             Record::Node(node) => self.catalog.insert_node(node),
@@ -268,6 +272,7 @@ impl State {
             Record::Entry(entry) => self.entries.insert(entry),
             Record::VirtualIp(name, ip) => self.virtual_ips.insert(name, ip),
             Record::LastVirtualIp(ip) => self.virtual_ips.last = Some(ip),
+            Record::ManualIp(name, ip) => drop(self.virtual_ips.insert_manual(name, ip)),
             Record::AllowsOthers => self.allows_others = true,
             Record::Acl(record) => self.acl.insert(record),
             Record::AclBootstrap(index) => self.acl.bootstrapped_at = Some(index),

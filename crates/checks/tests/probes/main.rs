@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod docker;
 mod http1;
 mod http2;
 mod script;

@@ -34,7 +34,7 @@ impl Builder<'_> {
 
 /// Whether this build can run the check. The others have been reported by their keys' fates.
 pub(super) fn is_built(check: &Settings) -> bool {
-    check.text("docker_container_id").or(check.text("os_service")).is_none()
+    check.text("os_service").is_none()
 }
 
 pub(super) fn definition(check: &Settings) -> CheckDefinition {
@@ -48,6 +48,7 @@ pub(super) fn definition(check: &Settings) -> CheckDefinition {
         token: Secret(check.string("token")),
         status: check.text("status").and_then(status).unwrap_or_default(),
         args: check.texts("args"),
+        docker_container_id: check.string("docker_container_id"),
         http: check.string("http"),
         header: headers(check, "header"),
         method: check.string("method"),

@@ -26,6 +26,7 @@ impl Builder<'_> {
             translate_wan_addrs: settings.is_on("translate_wan_addrs"),
             disable_unprintable_char_filter: settings.is_on("disable_http_unprintable_char_filter"),
             disable_kv_key_validation: settings.is_on("disable_kv_key_validation"),
+            enable_debug: settings.bool("enable_debug").unwrap_or(self.dev),
         }
     }
 

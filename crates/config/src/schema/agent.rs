@@ -51,7 +51,7 @@ static KEYS: &[Key] = &[
     key("leave_on_terminate", Bool, Honoured),
     key("skip_leave_on_interrupt", Bool, Honoured),
     key("auto_reload_config", Bool, Honoured),
-    key("enable_debug", Bool, NoEffect("tribune has no Go profiling endpoints")),
+    key("enable_debug", Bool, Honoured),
     key("disable_remote_exec", Bool, NoEffect("tribune never runs commands sent by `consul exec`")).unless("true"),
     key("disable_update_check", Bool, NO_PHONING_HOME).unless("true"),
     key("disable_anonymous_signature", Bool, NO_PHONING_HOME).unless("true"),

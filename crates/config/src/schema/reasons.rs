@@ -35,7 +35,7 @@ pub const TENANCY: Fate = Needs(&Feature {
     name: "Consul Enterprise's partitions, namespaces or segments",
     fix: "remove that to use the default one",
 });
-pub const OTHER_CHECKS: Fate = Needs(&Feature {
-    name: "Docker or OS service checks",
-    fix: "use a script check, with `args` that run `docker exec` or `systemctl is-active`",
+pub const OS_SERVICE_CHECKS: Fate = Needs(&Feature {
+    name: "OS service checks",
+    fix: "use a script check, with `args` that run `systemctl is-active`",
 });

@@ -22,10 +22,18 @@ pub async fn list(x: Exchange) -> Handled {
 }
 
 pub async fn register(mut x: Exchange) -> Handled {
-    let mut spec = x.strict_json::<CheckDefinition>().await?.resolve()?;
+    let definition: CheckDefinition = x.strict_json().await?;
+    warn_of_shell(&x, &definition);
+    let mut spec = definition.resolve()?;
     admit_check(&mut x, &mut spec).await?;
     x.local().register_check(spec).await?;
     Ok(response::done())
+}
+
+pub(super) fn warn_of_shell(x: &Exchange, check: &CheckDefinition) {
+    if !check.shell.is_empty() {
+        x.api.warnings.once("a check's Shell has no effect, as in Consul: put it in Args".into());
+    }
 }
 
 pub async fn deregister(x: Exchange) -> Handled {

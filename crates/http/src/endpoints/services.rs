@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use http::{HeaderValue, StatusCode};
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 use tribune_model::{
     Access, Check, Error, Resource, Result, Service, ServiceDefinition, ServiceName, Status,
@@ -14,14 +13,14 @@ use tribune_model::{
 use tribune_seam::ExistingChecks;
 
 use super::agent::maintenance_reason;
+use super::checks::warn_of_shell;
+use super::content_hash;
 use super::mesh::defaults::{as_it_runs, outdated};
 use super::ownership::{admit_service, may_change_service, owner_of};
 use crate::exchange::Exchange;
 use crate::response::{self, Handled};
 use crate::rights::Sieve;
 use crate::views::LocalService;
-
-const HASH_BYTES: usize = 8;
 
 pub async fn list(x: Exchange) -> Handled {
     let filter = compile_filter::<Service>(x.params.text("filter"))?;
@@ -43,7 +42,7 @@ pub async fn get(x: Exchange) -> Handled {
         let service = find(&x)?;
         rights.require(Resource::Service, Access::Read, &service.name)?;
         let (service, defaults) = as_it_runs(&x, service).await?;
-        let hash = content_hash(&service);
+        let hash = content_hash::of(&service);
         if hash == x.params.text("hash") {
             let has_changed = tokio::select! {
                 changed = rights.outwait(&mut changes, deadline) => changed?,
@@ -69,15 +68,12 @@ fn find(x: &Exchange) -> Result<Arc<Service>> {
     })
 }
 
-fn content_hash(service: &Service) -> String {
-    let json = serde_json::to_vec(service).unwrap_or_default();
-    hex::encode(&Sha256::digest(json)[..HASH_BYTES])
-}
-
 pub async fn register(mut x: Exchange) -> Handled {
     let replace = x.params.switch("replace-existing-checks")?;
     let existing = if replace { ExistingChecks::Replace } else { ExistingChecks::Keep };
-    let mut spec = x.strict_json::<ServiceDefinition>().await?.resolve()?;
+    let definition: ServiceDefinition = x.strict_json().await?;
+    definition.check.iter().chain(&definition.checks).for_each(|check| warn_of_shell(&x, check));
+    let mut spec = definition.resolve()?;
     spec.require_runnable(&x.backend().datacenter)?;
     admit_service(&mut x, &mut spec).await?;
     if let Some(sidecar) = &mut spec.sidecar {

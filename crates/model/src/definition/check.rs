@@ -157,8 +157,8 @@ impl CheckDefinition {
                  one, such as \"10s\"",
             ),
             (Some(probe), Some(interval), None) => {
-                let is_script = matches!(probe, Probe::Script { .. });
-                let default_timeout = if is_script { SCRIPT_TIMEOUT } else { NETWORK_TIMEOUT };
+                let default_timeout =
+                    if probe.is_script() { SCRIPT_TIMEOUT } else { NETWORK_TIMEOUT };
                 let timeout = self.timeout.non_zero().unwrap_or(default_timeout);
                 Ok(CheckKind::Probe { probe, interval, timeout, thresholds: self.thresholds()? })
             }
@@ -189,8 +189,13 @@ impl CheckDefinition {
     }
 
     fn probe(&self) -> Result<Option<Probe>, Invalid> {
-        if !self.docker_container_id.is_empty() {
-            let message = "tribune has no Docker checks: use Args with `docker exec`";
+        let container = non_empty(&self.docker_container_id);
+        if container.is_none() && !self.docker_container_id.is_empty() {
+            let message = "DockerContainerID is blank: name a container, or leave it out";
+            return Err(Invalid::new("docker_container_id", message));
+        }
+        if container.is_some() && self.args.is_empty() {
+            let message = "a Docker check needs Args: the command to run in the container";
             return Err(Invalid::new("docker_container_id", message));
         }
         if !self.os_service.is_empty() {
@@ -204,7 +209,10 @@ impl CheckDefinition {
         let tls_if = |wanted: bool| wanted.then(|| tls.clone());
         let h2ping_tls = tls_if(self.h2ping_use_tls.unwrap_or(true));
         let mut given = [
-            (!self.args.is_empty()).then(|| Probe::Script { args: self.args.clone() }),
+            (!self.args.is_empty()).then(|| match container {
+                Some(container) => Probe::Docker { container, args: self.args.clone() },
+                None => Probe::Script { args: self.args.clone() },
+            }),
             non_empty(&self.http).map(|url| Probe::Http(self.http_probe(url, tls.clone()))),
             non_empty(&self.tcp)
                 .map(|address| Probe::Tcp { address, tls: tls_if(self.tcp_use_tls) }),

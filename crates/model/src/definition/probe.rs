@@ -27,6 +27,11 @@ pub enum Probe {
     Script {
         args: Vec<String>,
     },
+    /// A script, run in a container.
+    Docker {
+        container: String,
+        args: Vec<String>,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +63,12 @@ impl Probe {
             Self::Grpc { .. } => "grpc",
             Self::H2Ping { .. } => "h2ping",
             Self::Script { .. } => "script",
+            Self::Docker { .. } => "docker",
         }
+    }
+
+    /// Whether it runs a command of its author's choosing.
+    pub fn is_script(&self) -> bool {
+        matches!(self, Self::Script { .. } | Self::Docker { .. })
     }
 }

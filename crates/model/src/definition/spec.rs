@@ -48,7 +48,7 @@ pub struct CheckSpec {
 
 impl CheckSpec {
     pub fn is_script(&self) -> bool {
-        matches!(self.kind, CheckKind::Probe { probe: Probe::Script { .. }, .. })
+        matches!(&self.kind, CheckKind::Probe { probe, .. } if probe.is_script())
     }
 }
 

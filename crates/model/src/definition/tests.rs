@@ -82,7 +82,8 @@ fn each_mistake_is_named() {
         (r#""check":{"aliasnode":"n","ttl":"1s"}"#, "alias check takes no"),
         (r#""check":{"ttl":"1s","status":"ok"}"#, "Invalid check status \"ok\""),
         (r#""check":{"ttl":"30"}"#, "missing unit"),
-        (r#""check":{"args":["x"],"interval":1,"DockerContainerID":"c"}"#, "docker exec"),
+        (r#""check":{"interval":1,"DockerContainerID":"c"}"#, "a Docker check needs Args"),
+        (r#""check":{"args":["x"],"interval":1,"DockerContainerID":" "}"#, "ID is blank"),
         (r#""checks":[{"ttl":1,"id":"x"},{"ttl":2,"id":"x"}]"#, "two checks"),
     ] {
         let error = resolve(&format!(r#"{{"name":"web",{fields}}}"#)).unwrap_err();

@@ -1,6 +1,7 @@
 //! What can be asked of the servers about the mesh.
 
 use std::collections::BTreeSet;
+use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
@@ -73,6 +74,11 @@ pub enum MeshRequest {
     SetIntention(Intention),
     DeleteIntention(IntentionKey),
     ConfigureCa(CaConfig),
+    /// Replaces the addresses that lead to a service besides its virtual IP. Declined if it has none.
+    AssignAddresses {
+        service: ServiceName,
+        addresses: BTreeSet<IpAddr>,
+    },
 }
 
 /// Whom a certificate is for. The servers build its names from this.

@@ -57,10 +57,8 @@ impl Reader {
         let name = text(&service.get("ServiceName").unwrap_or(service)["Name"]);
         let offset = u32::from_be_bytes(*offset.last_chunk().ok_or("it has no address")?);
         self.import.virtual_ip(name, Ipv4Addr::from_bits(VIRTUAL_NETWORK.to_bits() | offset));
-        match record["ManualIPs"].as_array().is_none_or(Vec::is_empty) {
-            true => Ok(()),
-            false => Err("tribune has no manual virtual IPs; the automatic one is kept".into()),
-        }
+        let manual: Option<_> = decode(record["ManualIPs"].clone())?;
+        self.import.manual_ips(name, &manual.unwrap_or_default())
     }
 }
 

@@ -65,7 +65,7 @@ fn newer_records_are_carried_with_their_addresses() {
     let converted = convert(&[
         [
             32.into(),
-            json!({"Service": {"Peer": "", "ServiceName": {"Name": "web"}}, "IP": "0x00000000000000000000ffff00000107"}),
+            json!({"Service": {"Peer": "", "ServiceName": {"Name": "web"}}, "IP": "0x00000000000000000000ffff00000107", "ManualIPs": ["10.96.0.5"]}),
         ],
         node(json!({})),
         node(json!({"Service": service})),
@@ -89,6 +89,7 @@ fn newer_records_are_carried_with_their_addresses() {
     for text in ["240.0.1.7", "2024-03-13T17:14:09Z", "builtin/service", "ProxyDefaults", "Mesh"] {
         assert!(stored.contains(text), "{text} is not in {stored}");
     }
+    assert!(stored.contains("ManualIp") && stored.contains("\x0a\x60\0\x05"), "{stored}");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use tribune_model::{Error, MeshRequest, Result};
 
+use super::assignable;
 use crate::Admission;
 
 pub(crate) fn admit_mesh(request: &mut MeshRequest, admission: &Admission) -> Result<()> {
@@ -24,6 +25,10 @@ pub(crate) fn admit_mesh(request: &mut MeshRequest, admission: &Admission) -> Re
             intention.normalize().map_err(Error::Rejected)
         }
         MeshRequest::ConfigureCa(config) => config.settings().map(drop).map_err(Error::Invalid),
+        MeshRequest::AssignAddresses { addresses, .. } => {
+            *addresses = assignable(addresses).map_err(Error::Invalid)?;
+            Ok(())
+        }
         MeshRequest::DeleteEntry { .. } | MeshRequest::DeleteIntention(_) => Ok(()),
     }
 }

@@ -59,9 +59,12 @@ impl Reader<'_> {
         for mark in state.catalog.marks().of(&name) {
             match mark {
                 Mark::DialedDirectly => any_is_direct = true,
+                // An operator's word counts for more than that of whoever registered an instance.
+                Mark::ClusterIp(ip) if state.virtual_ips.is_manual(ip) => {}
                 Mark::ClusterIp(ip) => addresses.push(*ip),
             }
         }
+        addresses.extend(state.virtual_ips.manual(&name));
         let mut instances = BTreeSet::new();
         if any_is_direct {
             self.rests_on([Topic::MeshMembers(name.clone())]);

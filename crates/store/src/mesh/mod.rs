@@ -19,7 +19,7 @@ use tribune_model::{CaConfig, CaRoots, Index, Secret};
 pub(crate) use admit::admit_mesh;
 pub(crate) use needs::mesh_query_needs;
 pub(crate) use table::Entries;
-pub(crate) use virtual_ips::VirtualIps;
+pub(crate) use virtual_ips::{VirtualIps, assignable};
 
 /// A change that only the leader makes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

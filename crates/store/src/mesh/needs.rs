@@ -91,6 +91,7 @@ impl Review<'_> {
                 }
             }
             MeshRequest::ConfigureCa(_) => self.need(Resource::Operator, Write, ""),
+            MeshRequest::AssignAddresses { .. } => self.need(Resource::Mesh, Write, ""),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Changing config entries, intentions and the certificate authority.
 
 use std::collections::BTreeSet;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use tribune_model::{
@@ -42,6 +43,9 @@ impl Draft {
             MeshRequest::UpdateIntention(intention) => self.update_intention(intention)?,
             MeshRequest::SetIntention(intention) => self.set_intention(intention)?,
             MeshRequest::DeleteIntention(key) => self.delete_intention(&key)?,
+            MeshRequest::AssignAddresses { service, addresses } => {
+                return Ok(self.assign_addresses(&service, &addresses));
+            }
             // The leader turns this into a `MeshChange`.
             MeshRequest::ConfigureCa(_) => return Err(Error::unexpected()),
         }
@@ -150,6 +154,19 @@ impl Draft {
             names.extend(self.state.outside_services());
         }
         names.into_iter().for_each(|name| self.address_if_reachable(name));
+    }
+
+    fn assign_addresses(&mut self, service: &ServiceName, addresses: &BTreeSet<IpAddr>) -> Outcome {
+        let ips = &mut self.state.virtual_ips;
+        if ips.get(service).is_none() {
+            return Outcome::Declined;
+        }
+        if ips.manual(service).eq(addresses.iter().copied()) {
+            return Outcome::TakenFrom(BTreeSet::new());
+        }
+        let others = ips.set_manual(service, addresses);
+        self.touch([Topic::MeshAddresses]);
+        Outcome::TakenFrom(others)
     }
 
     fn now(&self) -> Option<Timestamp> {

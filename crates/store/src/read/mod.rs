@@ -173,10 +173,10 @@ impl Reader<'_> {
             SessionScope::Node(node) => {
                 (Topic::NodeSessions(node.clone()), sessions.on(node).cloned().collect())
             }
-            SessionScope::Id(id) => (
-                Topic::Session(id.as_str().into()),
-                sessions.get(id).cloned().into_iter().collect(),
-            ),
+            SessionScope::Id(id) => match sessions.get(id) {
+                Some(session) => (Topic::Session(id.as_str().into()), vec![session.clone()]),
+                None => (Topic::Sessions, Vec::new()),
+            },
         };
         self.rests_on([topic]);
         found.retain(|session| self.sees(Resource::Session, &session.node));

@@ -68,7 +68,7 @@ pub fn command(text: &str) -> Command {
             Change::Mesh(MeshChange::ReplaceAuthority { authority, expected: line.get("index") })
         }
         "others" => Change::Mesh(MeshChange::AllowOthers(line.word(1) == "allow")),
-        "entry" | "-entry" | "intention" | "update-intention" | "-intention" => {
+        "assign" | "entry" | "-entry" | "intention" | "update-intention" | "-intention" => {
             Change::Request(Request::Mesh(Box::new(mesh_request(&line))))
         }
         "autopilot" => Change::Request(Request::SetAutopilot {
@@ -131,6 +131,10 @@ fn mesh_request(line: &Line) -> MeshRequest {
         ..Intention::default()
     };
     match line.words[0] {
+        "assign" => MeshRequest::AssignAddresses {
+            service: line.service(1),
+            addresses: line.words[2..].iter().map(|ip| ip.parse().unwrap()).collect(),
+        },
         "entry" => MeshRequest::SetEntry { entry: entry(line), expected },
         "-entry" => {
             let (kind, name) = (line.word(1).parse().unwrap(), line.service(2));

@@ -36,6 +36,7 @@ const COMMANDS: &[&str] = &[
     "<entry|-entry> service-intentions <db|*> from=<web:deny|*:allow,api:deny> <|index=INDEX>",
     "<intention|intention|-intention> <web|Web|*> <db|*> <allow|deny> <||id=NEW>",
     "others <allow|deny>",
+    "assign <web|db> <|10.1.0.1> <|10.1.0.2>",
     "<prune INDEX|prune INDEX|authority x>",
 ];
 

@@ -92,6 +92,7 @@ pub fn answer(answer: &Answer) -> String {
 pub fn outcome(outcome: &Result<Outcome>) -> String {
     match outcome {
         Ok(Outcome::Done | Outcome::Created(_) | Outcome::Acl(_)) => "ok".into(),
+        Ok(Outcome::TakenFrom(others)) => format!("from {}", list(others, |it| it.to_string())),
         Ok(Outcome::Declined) => "declined".into(),
         Ok(Outcome::Txn(Ok(results))) => list(results, |result| match result {
             TxnResult::Kv(found) => entry(found),

@@ -10,7 +10,7 @@ use tribune_model::{
     AgentIdentity, AgentInfo, DefaultPolicy, DownPolicy, ENVOY_VERSIONS, Error, GrpcAccepts,
     GrpcInfo, Result, VERSION, figures,
 };
-use tribune_seam::{Control, Guard, Local, Token};
+use tribune_seam::{Control, Guard, Local, Profile, Token};
 use tribune_tls::Tls;
 
 use super::cluster::Membership;
@@ -81,6 +81,14 @@ impl Control for Controller {
 
     async fn diagnose(&self, token: &Token, path: Option<(&str, &str)>) -> Result<Value> {
         Ok(json!(self.examiner.diagnose(token, path).await?))
+    }
+
+    async fn profile(&self, profile: Profile) -> Result<Vec<u8>> {
+        if !self.config.borrow().http.enable_debug {
+            let fix = "Profiles are off: set enable_debug = true, and reload the agent";
+            return Err(Error::NotFound(fix.into()));
+        }
+        tribune_profiles::take(profile).await
     }
 
     async fn reload(&self) -> Result<()> {

@@ -23,6 +23,16 @@ pub fn notify_systemd(state: NotifyState) {
     }
 }
 
+/// Where Docker's own client would speak TLS, this says so, and a check fails instead of going out
+/// in the clear.
+pub fn docker_host() -> String {
+    let variable = |name| std::env::var(name).unwrap_or_default();
+    match variable("DOCKER_TLS_VERIFY").is_empty() && variable("DOCKER_TLS").is_empty() {
+        true => variable("DOCKER_HOST"),
+        false => variable("DOCKER_HOST").replace("tcp://", "https://"),
+    }
+}
+
 /// Removed when dropped.
 pub struct PidFile(PathBuf);
 

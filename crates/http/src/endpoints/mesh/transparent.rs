@@ -1,14 +1,36 @@
-//! What a transparent proxy with no agent asks of the servers. Consul has neither endpoint.
+//! Transparent proxies: the addresses that lead to a service, and what one with no agent asks of
+//! the servers, for which Consul has no endpoints.
 
-use std::net::Ipv4Addr;
+use std::collections::BTreeSet;
+use std::net::{IpAddr, Ipv4Addr};
 
-use tribune_model::{Error, MeshQuery, Query, ServiceName};
+use serde::Deserialize;
+use serde_json::json;
+use tribune_model::{Error, MeshQuery, MeshRequest, Outcome, Query, Request, ServiceName};
 
 use crate::body::Limit;
 use crate::exchange::Exchange;
 use crate::response::{Format, Handled, Payload};
 
 const PACKET: Limit = Limit { bytes: u16::MAX as usize, fix: "Send one DNS query." };
+
+#[derive(Deserialize)]
+struct Assignment {
+    #[serde(rename = "Service")]
+    service: String,
+    #[serde(rename = "ManualVIPs", default)]
+    addresses: BTreeSet<IpAddr>,
+}
+
+pub async fn assign_addresses(mut x: Exchange) -> Handled {
+    let Assignment { service, addresses } = x.strict_json().await?;
+    let request = MeshRequest::AssignAddresses { service: ServiceName::new(&service), addresses };
+    let Outcome::TakenFrom(others) = x.write(Request::Mesh(Box::new(request))).await? else {
+        return x.json(&json!({"Found": false, "UnassignedFrom": null}));
+    };
+    let others = others.iter().map(|name| json!({"ServiceName": {"Name": name}, "Peer": ""}));
+    x.json(&json!({"Found": true, "UnassignedFrom": Vec::from_iter(others)}))
+}
 
 pub async fn destinations(x: Exchange) -> Handled {
     let source = ServiceName::new(x.name("service name")?);

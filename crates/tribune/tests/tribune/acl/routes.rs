@@ -214,6 +214,7 @@ impl World {
     fn requests(&self, endpoint: &Endpoint) -> Vec<(String, Value)> {
         let pattern = endpoint.pattern.trim_start_matches("/v1/");
         let operands = [
+            ("/debug/pprof/", "heap"),
             ("kv/", "plans"),
             ("health/node/", NODE),
             ("health/state/", "any"),
@@ -304,6 +305,9 @@ impl World {
             ("DELETE", "operator/keyring") => json!({"Key": GOSSIP_KEY}),
             ("GET" | "DELETE", _) => Value::Null,
             (_, "config") => json!({"Kind": "service-defaults", "Name": "web"}),
+            (_, "internal/service-virtual-ip") => {
+                json!({"Service": "web", "ManualVIPs": ["10.0.0.1"]})
+            }
             (_, "connect/intentions") => intention("forged", ""),
             (_, "connect/intentions/*" | "connect/intentions/exact") => intention("api", "forged"),
             (_, "connect/ca/configuration") => json!({"Provider": "consul", "Config": {}}),

@@ -5,7 +5,7 @@ use std::io::read_to_string;
 use std::thread;
 
 use nix::sys::stat::Mode;
-use tribune_testkit::{eventually, eventually_eq, json};
+use tribune_testkit::{Port, eventually, eventually_eq, json};
 
 use crate::fixtures::{add_check, check, output, service_ids, status};
 use crate::{dev, on_disk};
@@ -34,6 +34,27 @@ fn local_scripts_run_but_none_is_taken_over_http() {
         assert_ne!(reply.mentions("from remote calls").status, 200);
     }
     assert!(service_ids(&agent).is_empty());
+}
+
+#[test]
+fn a_docker_check_is_a_script_that_goes_to_docker_host() {
+    let closed = Port::reserve();
+    let host = format!("tcp://{}", closed.addr());
+    let in_file = IN_FILE.replace("args", "docker_container_id = \"web\", args");
+    dev().env("DOCKER_HOST", &host).hcl(&in_file).start_fails().mentions("script checks are off");
+    let setup = || dev().env("DOCKER_HOST", &host).hcl(FOR_FILES).hcl(&in_file);
+    let guarded = setup().env("DOCKER_TLS_VERIFY", "1").start();
+    eventually(|| output(&guarded, "file").ends_with("without TLS"));
+    let agent = setup().start();
+    eventually(|| {
+        output(&agent, "file").starts_with(&format!("docker exec in web through {host}"))
+    });
+    assert_eq!(check(&agent, "file")["Type"], "docker");
+    let sent = json!({"Name": "c", "DockerContainerID": "web", "Args": ["true"], "Interval": "1s"});
+    assert_ne!(
+        agent.put("/v1/agent/check/register", sent).mentions("from remote calls").status,
+        200
+    );
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn validate(flags: &[&str], extra: &str) -> Output {
 fn sound_files_are_valid_however_they_were_saved() {
     let saved_on_windows = "\u{feff}service {\r\n\tName = \"web\"\r\n}";
     assert_eq!(validate(&[], saved_on_windows).ok().text(), "Configuration is valid!\n");
-    assert_eq!(validate(&["-quiet"], "enable_debug = true").ok().text(), "");
+    assert_eq!(validate(&["-quiet"], "disable_remote_exec = false").ok().text(), "");
 }
 
 #[test]

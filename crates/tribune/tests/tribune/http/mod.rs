@@ -5,6 +5,7 @@ mod blocking;
 mod fields;
 mod limits;
 mod odd_requests;
+mod profiles;
 mod reads;
 mod sessions;
 mod transport;

@@ -120,6 +120,8 @@ impl Runner {
             .args([&self.ip, &self.program(package)])
             .current_dir(self.output.join(WORKING_DIRECTORY))
             .env_clear()
+            // A test registers a Docker check, which must not reach this machine's daemon.
+            .env("DOCKER_HOST", "tcp://127.0.0.1:1")
             .env("PATH", format!("{}:/usr/sbin:/usr/bin:/sbin:/bin", self.output.display()));
         Ok(command)
     }
