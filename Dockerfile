@@ -1,7 +1,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN cargo build --release --locked --package tribune \
+RUN cargo xtask release \
     && mkdir /out && cp target/release/tribune /out && ln -s tribune /out/consul
 
 FROM debian:12-slim

@@ -1,9 +1,10 @@
-//! `cargo xtask`: the end-to-end suites, the benchmark and the soak.
+//! `cargo xtask`: the release build, the end-to-end suites, the benchmark and the soak.
 
 mod bench;
 mod e2e;
 mod isolation;
 mod kube;
+mod release;
 mod soak;
 mod tools;
 mod workspace;
@@ -15,6 +16,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Build target/release/tribune, laid out so that little of it is resident
+    Release,
     /// Test tribune against real Consul and real clients, installing what is missing
     E2e(e2e::Options),
     /// Measure tribune and Consul side by side, and fail below the targets
@@ -31,6 +34,10 @@ enum Task {
 
 fn main() -> anyhow::Result<ExitCode> {
     let passed = match Task::parse() {
+        Task::Release => {
+            println!("{}", release::build()?.display());
+            true
+        }
         Task::E2e(options) => e2e::run(&options)?,
         Task::Bench(options) => bench::run(&options)?,
         Task::Soak(options) => soak::run(&options)?,

@@ -42,15 +42,19 @@ pub fn cargo() -> Command {
 }
 
 fn build(profile: Profile) -> Result<PathBuf> {
-    let mut cargo = cargo();
-    cargo.args(["build", "--locked", "--bin=tribune"]);
-    cargo.arg("--message-format=json-render-diagnostics");
     match profile {
         // Asking for examples brings in the features of dev-dependencies, so this build shares
         // every artifact with `cargo test --workspace`.
-        Profile::Debug => cargo.args(["--workspace", "--examples"]),
-        Profile::Release => cargo.arg("--release"),
-    };
+        Profile::Debug => executable(&["build", "--workspace", "--examples"], &[]),
+        Profile::Release => crate::release::build(),
+    }
+}
+
+/// The binary that a cargo command builds.
+pub fn executable(command: &[&str], rustc_flags: &[String]) -> Result<PathBuf> {
+    let mut cargo = cargo();
+    cargo.args(command).args(["--locked", "--bin=tribune"]);
+    cargo.arg("--message-format=json-render-diagnostics").arg("--").args(rustc_flags);
     stdout_of(&mut cargo)?
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())
