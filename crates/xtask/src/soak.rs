@@ -139,7 +139,7 @@ fn churn(http: &Http, address: std::net::SocketAddr, round: u64) -> Option<()> {
 }
 
 fn gauges(agent: &Agent) -> Result<[f64; 3]> {
-    let descriptors = fs::read_dir(format!("/proc/{}/fd", agent.pid()))?.count();
+    let descriptors = machine::descriptors(agent.pid())?;
     let disk = size(&agent.path("data")) as f64 / f64::from(1 << 20);
     Ok([machine::resident_mib(agent.pid())?, disk, descriptors as f64])
 }

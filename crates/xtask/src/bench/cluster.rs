@@ -11,7 +11,7 @@ use tribune_testkit::{Agent, Cluster, Http, Signal, eventually, eventually_some}
 
 use super::load::Load;
 use super::report::{ClusterFigures, Figure};
-use super::{Part, data_dir};
+use super::{Part, cluster_in, data_dir};
 
 const LEADER_KILLS: usize = 5;
 const NODE_KILLS: usize = 3;
@@ -28,15 +28,10 @@ pub fn measure(
 ) -> Result<ClusterFigures> {
     eprintln!("Measuring a cluster of {}", binary.display());
     let data = data_dir()?;
-    let mut servers = 0;
-    let mut cluster = Cluster::of(binary, 3, 2)
+    let mut cluster = cluster_in(binary, 2, &data)
         .hcl("retry_interval = \"200ms\"")
-        .servers(|server| {
-            servers += 1;
-            // A server that is away for seconds keeps its vote, so every failure is one of three.
-            (server.hcl("autopilot { cleanup_dead_servers = false }"))
-                .flag(format!("-data-dir={}/{servers}", data.path().display()))
-        })
+        // A server that is away for seconds keeps its vote, so every failure is one of three.
+        .servers(|server| server.hcl("autopilot { cleanup_dead_servers = false }"))
         .start();
     let write_pause = wanted(Part::Failover).then(|| write_pause(&mut cluster));
     let detection = wanted(Part::Detection).then(|| detection(&mut cluster));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::thread;
 
-use tribune_testkit::{Agent, Dns, Http, json};
+use tribune_testkit::{Agent, Dns, Http, Value, json};
 
 const NODES: usize = 1000;
 pub const SERVICES: usize = 500;
@@ -60,14 +60,20 @@ fn register_instance(http: &Http, instance: &Instance) {
         "Node": format!("node-{}", instance.node),
         "Address": instance.address(),
         "Service": {"Service": name, "Port": instance.port(), "Tags": ["v1"]},
-        "Check": {
-            "CheckID": format!("service:{name}"),
-            "Name": "alive",
-            "ServiceID": name,
-            "Status": "passing",
-        },
+        "Check": check(&name, instance.node, ""),
     });
     http.put("/v1/catalog/register", registration).ok();
+}
+
+pub fn check(service: &str, node: usize, output: &str) -> Value {
+    json!({
+        "Node": format!("node-{node}"),
+        "CheckID": format!("service:{service}"),
+        "Name": "alive",
+        "ServiceID": service,
+        "Status": "passing",
+        "Output": output,
+    })
 }
 
 /// Consecutive numbers are of different services.
@@ -75,7 +81,7 @@ pub fn change_check(http: &Http, number: usize, output: &str) {
     let (service, position) = (number % SERVICES, number / SERVICES % INSTANCES_PER_SERVICE);
     let (name, node) =
         (format!("svc-{service}"), (service * INSTANCES_PER_SERVICE + position) % NODES);
-    let check = json!({"CheckID": format!("service:{name}"), "Name": "alive", "ServiceID": name, "Status": "passing", "Output": output});
+    let check = check(&name, node, output);
     http.put(
         "/v1/catalog/register",
         json!({"Node": format!("node-{node}"), "SkipNodeUpdate": true, "Check": check}),

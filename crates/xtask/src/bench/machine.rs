@@ -80,6 +80,10 @@ pub fn raise_open_file_limit() -> Result<()> {
     Ok(setrlimit(Resource::RLIMIT_NOFILE, most, most)?)
 }
 
+pub fn descriptors(pid: u32) -> Result<usize> {
+    Ok(fs::read_dir(format!("/proc/{pid}/fd"))?.count())
+}
+
 pub fn resident_mib(pid: u32) -> Result<f64> {
     mib(pid, "VmRSS")
 }

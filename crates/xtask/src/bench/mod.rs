@@ -7,6 +7,7 @@ mod changes;
 mod cluster;
 mod dataset;
 mod fleet;
+mod half_open;
 mod load;
 pub mod machine;
 mod overload;
@@ -23,7 +24,7 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use tempfile::TempDir;
-use tribune_testkit::{Agent, Setup, eventually};
+use tribune_testkit::{Agent, Cluster, ClusterSetup, Setup, eventually};
 
 use self::load::{Load, Target, Work};
 use self::machine::Cores;
@@ -59,6 +60,8 @@ enum Part {
     Fleet,
     /// More writes than a cluster can take, and readers that stall
     Overload,
+    /// Connections whose other ends vanish
+    HalfOpen,
     /// The built-in sidecar, beside Envoy
     Sidecar,
     /// Catalog sync, on a real Kubernetes; it needs root
@@ -113,6 +116,9 @@ pub fn run(options: &Options) -> Result<bool> {
     if let Some(binary) = tribune.filter(|_| wanted(Part::Overload)) {
         reports.push(report::judge("Overload", &overload::measure(binary, &load)?));
     }
+    if let Some(binary) = tribune.filter(|_| wanted(Part::HalfOpen)) {
+        reports.push(report::judge("Half-open connections", &half_open::measure(binary)?));
+    }
     let cores = Cores::divide()?;
     if let Some(binary) = tribune.filter(|_| wanted(Part::Scale)) {
         reports.push(report::judge("At 200,000 instances", &scale::measure(binary, &cores)?));
@@ -152,6 +158,15 @@ fn data_dir() -> Result<TempDir> {
     let target = workspace::path("target");
     fs::create_dir_all(&target)?;
     Ok(tempfile::tempdir_in(target)?)
+}
+
+/// Three servers, each with a directory under `data`.
+fn cluster_in(binary: &Path, clients: usize, data: &TempDir) -> ClusterSetup {
+    let mut number = 0;
+    Cluster::of(binary, 3, clients).servers(|server| {
+        number += 1;
+        server.flag(format!("-data-dir={}/{number}", data.path().display()))
+    })
 }
 
 fn server(binary: &Path, cores: &Cores, data: &Path) -> Setup {

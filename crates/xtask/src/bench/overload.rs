@@ -4,11 +4,11 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
-use tribune_testkit::{Agent, Cluster};
+use tribune_testkit::Agent;
 
 use super::load::Load;
 use super::report::Limited;
-use super::{changes, cluster, data_dir, machine};
+use super::{changes, cluster, cluster_in, data_dir, machine};
 
 const WRITERS: u32 = 8000;
 const STALLED_READERS: usize = 500;
@@ -20,14 +20,9 @@ const REQUESTS_PER_READER: usize = 20;
 
 pub fn measure(binary: &Path, load: &Load) -> Result<Vec<Limited>> {
     eprintln!("Overloading a cluster of {}", binary.display());
-    let (data, mut servers) = (data_dir()?, 0);
-    let cluster = Cluster::of(binary, 3, 0)
-        .hcl("limits { http_max_conns_per_client = 20000 }")
-        .servers(|server| {
-            servers += 1;
-            server.flag(format!("-data-dir={}/{servers}", data.path().display()))
-        })
-        .start();
+    let data = data_dir()?;
+    let limits = "limits { http_max_conns_per_client = 20000 }";
+    let cluster = cluster_in(binary, 0, &data).hcl(limits).start();
     let leader = &cluster.servers[cluster.leader()];
     let held = held_for_stalled_readers(leader)?;
 

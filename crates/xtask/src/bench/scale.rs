@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tribune_testkit::{Agent, Http, Value, json};
 
+use super::dataset::check;
 use super::machine::{self, Cores};
 use super::report::Limited;
 use super::{changes, data_dir, server};
@@ -21,7 +22,8 @@ const OPERATIONS_PER_TXN: usize = 120;
 const WRITERS: usize = 8;
 const SAMPLES: usize = 3000;
 const WIDE_SAMPLES: usize = 100;
-const REST: Duration = Duration::from_secs(5);
+/// As long as the longest of the leader's usual intervals.
+const REST: Duration = Duration::from_secs(15);
 
 /// Of the server's time, in microseconds.
 struct Costs {
@@ -53,9 +55,12 @@ pub fn measure(binary: &Path, cores: &Cores) -> Result<Vec<Limited>> {
         drop(agent.request("GET", "/v1/snapshot").unhurried().send().ok())
     });
 
+    let at_rest =
+        || anyhow::Ok(cost(&agent, 1, |_| thread::sleep(REST))? / 1e3 / REST.as_secs_f64());
+    let unwatched = at_rest()?;
     let mut watchers = changes::connect(&agent, WATCHES)?;
     changes::park(&agent, &mut watchers, |n| format!("/v1/health/service/svc-{n}?passing"))?;
-    let at_rest = cost(&agent, 1, |_| thread::sleep(REST))? / 1e3 / REST.as_secs_f64();
+    let watched = at_rest()?;
     let memory = machine::peak_mib(agent.pid())?;
     drop(watchers);
 
@@ -81,12 +86,9 @@ pub fn measure(binary: &Path, cores: &Cores) -> Result<Vec<Limited>> {
             100.0 * per_instance,
             200.0,
         ),
-        ("CPU with 10,000 watches at rest (ms a second)", at_rest, 10.0),
+        ("CPU at rest (ms a second)", unwatched, 20.0),
+        ("What 10,000 open watches add to that", (watched - unwatched).max(0.0), 3.0),
     ])
-}
-
-fn check(service: &str, node: usize, output: &str) -> Value {
-    json!({"Node": format!("node-{node}"), "CheckID": service, "ServiceID": service, "Status": "passing", "Output": output})
 }
 
 /// Each instance is a service's name and its node's number.
