@@ -16,12 +16,26 @@ use crate::net::{Transport, driving};
 use crate::tail::Tail;
 use crate::{Attempt, Failure, Outcome};
 
-pub(crate) const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
+const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
 /// Of any reply but the script's output.
 const MAX_REPLY_BYTES: usize = 64 << 10;
 /// The daemon may record the exit code a moment after the output has ended.
 const FIRST_EXIT_POLL: Duration = Duration::from_millis(10);
 const LAST_EXIT_POLL: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Default)]
+pub struct DockerDaemon {
+    /// As in `DOCKER_HOST`.
+    pub host: Option<String>,
+    /// Over TCP, a check then fails instead of going out in the clear.
+    pub needs_tls: bool,
+}
+
+impl DockerDaemon {
+    fn host(&self) -> &str {
+        self.host.as_deref().unwrap_or(DEFAULT_HOST)
+    }
+}
 
 impl Attempt<'_> {
     pub(crate) async fn docker(
@@ -32,7 +46,7 @@ impl Attempt<'_> {
         let mut output = Output::new(self.output_max_size);
         let exit = tokio::time::timeout_at(self.deadline, self.exec(container, args, &mut output));
         let exit = exit.await.ok().transpose().map_err(|failure| {
-            failure.during(format!("docker exec in {container} through {}", self.docker_host))
+            failure.during(format!("docker exec in {container} through {}", self.docker.host()))
         })?;
         self.verdict(exit.map(|code| i32::try_from(code).ok()), output.tail)
     }
@@ -95,12 +109,15 @@ impl Attempt<'_> {
     }
 
     async fn daemon(&self) -> Result<Box<dyn Transport>, Failure> {
-        match self.docker_host.split_once("://") {
+        match self.docker.host().split_once("://") {
             Some(("unix", path)) => Ok(Box::new(UnixStream::connect(path).await?)),
-            Some(("tcp", address)) => self.connect(address.trim_end_matches('/'), None, None).await,
-            _ => Err(Failure(
-                "set DOCKER_HOST to unix://PATH, or to tcp://HOST:PORT without TLS".into(),
+            Some(("tcp", _)) if self.docker.needs_tls => Err(Failure(
+                "DOCKER_TLS_VERIFY or DOCKER_TLS asks for TLS, which a Docker check cannot use: \
+                 set DOCKER_HOST to unix://PATH"
+                    .into(),
             )),
+            Some(("tcp", address)) => self.connect(address.trim_end_matches('/'), None, None).await,
+            _ => Err(Failure("set DOCKER_HOST to unix://PATH or tcp://HOST:PORT".into())),
         }
     }
 }

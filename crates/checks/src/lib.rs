@@ -19,6 +19,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tribune_model::{Probe, Status};
 
+pub use crate::docker::DockerDaemon;
 use crate::failure::Failure;
 use crate::tls::Tls;
 pub use crate::tls::{AgentTls, TlsError};
@@ -47,19 +48,21 @@ impl Outcome {
 pub struct Prober {
     output_max_size: usize,
     tls: Arc<Tls>,
-    docker_host: Arc<str>,
+    docker: Arc<DockerDaemon>,
 }
 
 impl Prober {
     pub fn new(options: ProberOptions) -> Result<Self, TlsError> {
         let tls = Tls::load(&options.agent_tls.unwrap_or_default())?;
-        let (output_max_size, docker_host) = (options.output_max_size, docker::DEFAULT_HOST.into());
-        Ok(Self { output_max_size, tls: Arc::new(tls), docker_host })
+        Ok(Self {
+            output_max_size: options.output_max_size,
+            tls: Arc::new(tls),
+            docker: Arc::default(),
+        })
     }
 
-    /// `host` is written as in `DOCKER_HOST`, where empty means the default.
-    pub fn with_docker_host(self, host: &str) -> Self {
-        if host.is_empty() { self } else { Self { docker_host: host.into(), ..self } }
+    pub fn with_docker(self, daemon: DockerDaemon) -> Self {
+        Self { docker: Arc::new(daemon), ..self }
     }
 
     /// The same prober, for a check that has its own `OutputMaxSize`.
@@ -70,7 +73,7 @@ impl Prober {
     pub async fn run(&self, probe: &Probe, timeout: Duration) -> Outcome {
         let attempt = Attempt {
             tls: &self.tls,
-            docker_host: &self.docker_host,
+            docker: &self.docker,
             output_max_size: self.output_max_size,
             timeout,
             // Clamped, because adding to an instant can overflow.
@@ -85,7 +88,7 @@ impl Prober {
 /// What every kind of probe works within.
 struct Attempt<'a> {
     tls: &'a Tls,
-    docker_host: &'a str,
+    docker: &'a DockerDaemon,
     output_max_size: usize,
     timeout: Duration,
     deadline: Instant,

@@ -10,7 +10,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
-use tribune_checks::Outcome;
+use tribune_checks::{DockerDaemon, Outcome, Prober};
 use tribune_model::{Probe, Status};
 
 use crate::{BRIEF, PATIENT, assert_critical, outcome, prober, servers};
@@ -49,8 +49,12 @@ fn exit(container: &str, code: &str) -> Probe {
     Probe::Docker { container: container.into(), args: vec!["exit".into(), code.into()] }
 }
 
+fn through(host: &str) -> Prober {
+    prober().with_docker(DockerDaemon { host: Some(host.into()), needs_tls: false })
+}
+
 async fn run(host: &str, probe: Probe) -> Outcome {
-    prober().with_docker_host(host).run(&probe, PATIENT).await
+    through(host).run(&probe, PATIENT).await
 }
 
 #[tokio::test]
@@ -60,7 +64,7 @@ async fn the_exit_code_is_the_status() {
     {
         assert_eq!(run(&host, exit("web", code)).await, outcome(status, "ran\n"));
     }
-    let endless = prober().with_docker_host(&host).run(&exit("web", "never"), BRIEF).await;
+    let endless = through(&host).run(&exit("web", "never"), BRIEF).await;
     assert_critical(endless, "Timed out (50ms) running check");
 }
 

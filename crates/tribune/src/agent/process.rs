@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use sd_notify::NotifyState;
+use tribune_checks::DockerDaemon;
 
 /// The usual soft limit, 1,024, is fewer than a server's clients. Go programs raise it too.
 pub fn raise_open_file_limit() {
@@ -23,14 +24,11 @@ pub fn notify_systemd(state: NotifyState) {
     }
 }
 
-/// Where Docker's own client would speak TLS, this says so, and a check fails instead of going out
-/// in the clear.
-pub fn docker_host() -> String {
-    let variable = |name| std::env::var(name).unwrap_or_default();
-    match variable("DOCKER_TLS_VERIFY").is_empty() && variable("DOCKER_TLS").is_empty() {
-        true => variable("DOCKER_HOST"),
-        false => variable("DOCKER_HOST").replace("tcp://", "https://"),
-    }
+/// From the variables that Docker's own client reads.
+pub fn docker_daemon() -> DockerDaemon {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let needs_tls = variable("DOCKER_TLS_VERIFY").or(variable("DOCKER_TLS")).is_some();
+    DockerDaemon { host: variable("DOCKER_HOST"), needs_tls }
 }
 
 /// Removed when dropped.

@@ -75,8 +75,7 @@ impl Running {
         process::raise_open_file_limit();
         let tls = Tls::load(&config.tls)?;
         let sockets = listeners::bind(&config.listeners, &tls).await?;
-        let prober =
-            Prober::new(settings::prober(&config))?.with_docker_host(&process::docker_host());
+        let prober = Prober::new(settings::prober(&config))?.with_docker(process::docker_daemon());
         let pid_file = config.process.pid_file.as_deref().map(PidFile::create).transpose()?;
 
         let membership = Membership::start(&config, &node_id, data_dir.as_ref(), &tls).await?;
