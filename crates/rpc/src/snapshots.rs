@@ -200,10 +200,26 @@ fn broken(cause: impl std::fmt::Display) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use expect_test::expect_file;
+
     use super::*;
 
     /// `Chunk("hi")` and `End`, in version 1.
     const TRANSFER: &[u8] = b"\0\0\0\x0b\x81\xa5Chunk\xc4\x02hi\0\0\0\x04\xa3End";
+
+    #[test]
+    fn the_other_frames_of_version_1_stay_readable() {
+        let frames = [
+            Frame::Ask { from: Sender::Client, caller: Caller::default(), wish: Wish::Save },
+            Frame::Ask { from: Sender::Server, caller: Caller::default(), wish: Wish::Restore },
+            Frame::Saving(Provenance { index: 9, known_leader: true, last_contact: LINGER }),
+            Frame::Ready,
+            Frame::Failed(Error::NoLeader),
+        ];
+        let bytes = message::encode(&frames).unwrap();
+        expect_file!["../fixtures/transfer-1.txt"]
+            .assert_eq(&format!("{}\n", bytes.escape_ascii()));
+    }
 
     #[tokio::test]
     async fn an_archive_that_is_cut_anywhere_ends_with_an_error() {

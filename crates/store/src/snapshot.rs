@@ -257,7 +257,6 @@ impl State {
         let history = &mut self.history;
         match record {
             Record::Indexes { index, floor } => (history.index, history.floor) = (index, floor),
-            Record::Changed(Topic::Session(_), _) => {}
             Record::Changed(topic, at) => history.changes.extend([(topic, at)]),
             Record::DeletedKey(key, at) => history.deleted_keys.extend([(key, at)]),
             Record::Node(node) => self.catalog.insert_node(node),

@@ -142,6 +142,7 @@ async fn register_everything(it: &Fixture) {
         json!({"GRPC": "127.0.0.1:0/web", "GRPCUseTLS": true, "TLSServerName": "web"}),
         json!({"H2PING": "127.0.0.1:0"}),
         json!({"Args": ["false"], "OutputMaxSize": 10}),
+        json!({"Args": ["false"], "DockerContainerID": "web"}),
     ];
     let probes = probes.map(|mut probe| {
         probe["Interval"] = "1h".into();
@@ -166,7 +167,7 @@ async fn format_1_is_still_read() {
     let it = Fixture::start(with_scripts(), Some(directory.path()), Arc::default()).await.unwrap();
     // Its TTL ran out while the agent was down, so it must never be seen passing.
     assert_eq!(it.check("ttl").output, "TTL expired (last output before timeout follows): fine");
-    assert_eq!(it.agent.checks().len(), 9);
+    assert_eq!(it.agent.checks().len(), 10);
     it.agent.synced().await;
     // Only a registration that differs from the restored one would be saved.
     fs::remove_dir_all(directory.path().join("definitions")).unwrap();

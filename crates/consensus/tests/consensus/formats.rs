@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
+use tribune_consensus::{Options, Peer, RecoveredPeer};
 
 use crate::harness::*;
 
@@ -33,6 +34,15 @@ async fn format_1_opens() {
 }
 
 #[tokio::test]
+async fn a_recovered_directory_of_format_1_opens() {
+    let dir = copy_of("recovered-1");
+    let server = Server::start(on_disk(dir.path())).await;
+    assert_eq!(server.tally().count, 3);
+    let status = server.consensus.status();
+    assert!(status.term > 10_000 && status.voters == [peer()]);
+}
+
+#[tokio::test]
 async fn a_newer_format_is_refused() {
     for kind in ["manifest", "snapshot"] {
         let dir = copy_of("format-1");
@@ -46,7 +56,7 @@ async fn a_newer_format_is_refused() {
 }
 
 #[tokio::test]
-#[ignore = "writes tests/fixtures/new: run it when the format changes, and rename the result"]
+#[ignore = "writes tests/fixtures/*new: run it when the format changes, and rename the results"]
 async fn write_fixture() {
     let dir = fixture("new");
     let server = Server::start(compacting(&dir)).await;
@@ -54,6 +64,16 @@ async fn write_fixture() {
     server.snapshot_taken().await;
     server.write(7, 8).await;
     assert_eq!(server.stop().await.count, 25);
-    fs::remove_file(dir.join("lock")).unwrap();
-    fs::remove_file(dir.join("log/LOCK")).unwrap();
+
+    let recovered = fixture("recovered-new");
+    let server = Server::start(on_disk(&recovered)).await;
+    server.write(3, 8).await;
+    server.stop().await;
+    let Peer { id, address, .. } = peer();
+    let recover = Some(vec![RecoveredPeer { id, address, voter: true }]);
+    Server::start(Options { recover, ..on_disk(&recovered) }).await.stop().await;
+    for dir in [dir, recovered] {
+        fs::remove_file(dir.join("lock")).unwrap();
+        fs::remove_file(dir.join("log/LOCK")).unwrap();
+    }
 }

@@ -27,6 +27,12 @@ struct MembersFile {
     members: Vec<Remembered>,
 }
 
+/// All that can be relied on in a file of any version.
+#[derive(Deserialize)]
+struct Header {
+    version: u32,
+}
+
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Remembered {
     pub name: String,
@@ -75,13 +81,13 @@ fn keyring_path(options: &Options) -> Option<PathBuf> {
 pub fn load_members(options: &Options) -> Result<Vec<Remembered>, StartError> {
     let Some(directory) = &options.directory else { return Ok(Vec::new()) };
     let path = directory.join(MEMBERS_FILE);
-    let cause = match read::<MembersFile>(&path) {
-        Ok(Some(file)) if file.version > MEMBERS_VERSION => {
-            format!("its format {} is from a newer tribune; upgrade, or delete it", file.version)
+    let cause = match (read(&path), read::<MembersFile>(&path)) {
+        (Ok(Some(Header { version })), _) if version > MEMBERS_VERSION => {
+            format!("its format {version} is from a newer tribune; upgrade, or delete it")
         }
-        Ok(Some(file)) if !file.left || options.rejoin_after_leave => return Ok(file.members),
-        Ok(_) => return Ok(Vec::new()),
-        Err(error) => format!("{error}; delete it, and join the cluster again"),
+        (_, Ok(Some(file))) if !file.left || options.rejoin_after_leave => return Ok(file.members),
+        (_, Ok(_)) => return Ok(Vec::new()),
+        (_, Err(error)) => format!("{error}; delete it, and join the cluster again"),
     };
     Err(StartError::File { path, cause })
 }
@@ -175,6 +181,12 @@ mod tests {
         assert!(load_members(&options).unwrap().is_empty());
         options.rejoin_after_leave = true;
         assert_eq!(load_members(&options).unwrap()[0].name, "b");
+    }
+
+    #[test]
+    fn a_newer_list_of_members_is_known_whatever_its_shape() {
+        let (options, _directory) = with_file(MEMBERS_FILE, r#"{"members":7,"version":2}"#);
+        assert!(load_members(&options).err().unwrap().to_string().contains("newer tribune"));
     }
 
     #[test]

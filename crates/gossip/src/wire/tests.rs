@@ -62,10 +62,29 @@ fn version_1_is_unchanged() {
     let hellos = [KeyOp::List, KeyOp::Install(key()), KeyOp::Use(key()), KeyOp::Remove(key())]
         .map(Request::Keys)
         .into_iter()
-        .chain([Request::Ping, Request::Join(greeting.clone()), Request::Sync(greeting.clone())])
+        .chain([
+            Request::Ping,
+            Request::Join(greeting.clone()),
+            Request::Sync(greeting.clone()),
+            Request::Probe,
+        ])
         .map(|request| Frame::Hello { datacenter: "dc1".into(), to: Some(name), request });
+    let (text, address) = (String::from, profile().address);
+    let refusals = [
+        Refusal::WrongKey,
+        Refusal::EncryptionMismatch,
+        Refusal::Datacenter(text("a"), text("b")),
+        Refusal::DuplicateName { name: text("n"), address },
+        Refusal::DuplicateId { id: text("i"), name: text("n"), address },
+        Refusal::Unreachable { name: text("n"), address, cause: text("c") },
+        Refusal::Version { older: 1, newer: 2 },
+        Refusal::Consul,
+        Refusal::NotAllowed(address.ip()),
+        Refusal::NotGossip,
+        Refusal::SomeoneElse,
+        Refusal::Left,
+    ];
     let answers = [
-        Frame::Refused(Refusal::Left),
         Frame::Pong(profile()),
         Frame::Welcome { greeting, about_you: None },
         Frame::State(Vec::new()),
@@ -76,7 +95,7 @@ fn version_1_is_unchanged() {
     for packet in packets {
         writeln!(text, "packet {}", line(packet, None)).unwrap();
     }
-    for frame in hellos.chain(answers) {
+    for frame in hellos.chain(refusals.map(Frame::Refused)).chain(answers) {
         writeln!(text, "frame {}", line(frame, None)).unwrap();
     }
     writeln!(text, "sealed {}", line(Frame::Pong(profile()), Some(&key()))).unwrap();

@@ -1,6 +1,7 @@
 //! Access control in the store: its records, and what each request and query needs of a token.
 
 mod admit;
+mod facts;
 mod needs;
 mod read;
 mod table;
@@ -10,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use tribune_model::{AclKind, AclRecord, AclToken, Authorizer, DefaultPolicy, Index};
 
 pub use admit::{admit_acl, builtin_records};
-pub use needs::{Fact, Need, Review, query_needs};
-pub(crate) use needs::{Subject, is_named};
+pub use facts::Fact;
+pub(crate) use facts::{Subject, is_named};
+pub use needs::{Need, Review, query_needs};
 pub(crate) use table::Acl;
 
 /// A change to access control, with every ID and time already chosen by the leader.

@@ -4,14 +4,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use tribune_model::Access::{List, Read, Write};
 use tribune_model::{
-    Access, AclQuery, AclRequest, Authorizer, Call, CatalogVerb, Check, IntentionKey, KvOp, KvVerb,
-    Node, NodeName, Permission, PreparedQuery, Query, Registration, Request, Resource, Service,
-    Status, TxnOp, Via,
+    Access, AclQuery, AclRequest, Authorizer, Call, CatalogVerb, Check, KvOp, KvVerb, Node,
+    NodeName, Permission, PreparedQuery, Query, Registration, Request, Resource, Service, Status,
+    TxnOp, Via,
 };
 
+use super::facts::{Fact, Subject, is_named};
 use crate::State;
 use crate::mesh::mesh_query_needs;
 
@@ -89,65 +89,6 @@ pub fn query_needs(query: &Query, key_list_policy: bool) -> Vec<Need> {
         Query::CaRoots | Query::Acl(AclQuery::GrantsOfSecret(_)) => return Vec::new(),
     };
     vec![Need::Has(needed)]
-}
-
-/// Something that a decision relied on. `apply` refuses the command if it has changed meanwhile.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Fact(Subject, Option<String>);
-
-/// A record whose permissions go by a name that the request does not give.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Subject {
-    /// Goes by its own name.
-    Node(NodeName),
-    /// Goes by the name of the node with this ID.
-    NodeId(String),
-    Service(NodeName, String),
-    /// Goes by its service's name, which is empty for a check of the node.
-    Check(NodeName, String),
-    /// Goes by its node's name.
-    Session(String),
-    /// Goes by its name, if it has one or is a template.
-    QueryName(String),
-    QueryService(String),
-    /// Goes by its destination.
-    Intention(String),
-    /// Goes by the service that the mesh reaches at this instance.
-    MeshName(NodeName, String),
-}
-
-impl State {
-    /// `None` if there is no such record.
-    fn name_behind(&self, subject: &Subject) -> Option<String> {
-        let name = match subject {
-            Subject::Node(name) => &self.catalog.node(name)?.name,
-            Subject::NodeId(id) => &self.catalog.node_by_id(id)?.name,
-            Subject::Service(node, id) => &self.catalog.service(node, id)?.name,
-            Subject::Check(node, id) => match self.catalog.check(node, id)? {
-                check if check.service_id.is_empty() => return Some(String::new()),
-                check => &check.service_name,
-            },
-            Subject::Session(id) => &self.sessions.get(id)?.node,
-            Subject::QueryName(id) => &self.queries.get(id).filter(|query| is_named(query))?.name,
-            Subject::QueryService(id) => &self.queries.get(id)?.service.service,
-            Subject::Intention(id) => {
-                let intention = self.entries.intention(&IntentionKey::Id(id.clone()));
-                return intention.map(|intention| intention.destination_name);
-            }
-            Subject::MeshName(node, id) => {
-                return self.catalog.service(node, id)?.mesh_name().map(String::from);
-            }
-        };
-        Some(name.clone())
-    }
-
-    pub(crate) fn bears_out(&self, Fact(subject, name): &Fact) -> bool {
-        self.name_behind(subject) == *name
-    }
-}
-
-pub(crate) fn is_named(query: &PreparedQuery) -> bool {
-    !query.name.is_empty() || query.is_template()
 }
 
 /// Gathers what a request needs, and the facts that this rests on.

@@ -170,6 +170,11 @@ fn history() -> Vec<Command> {
     let method = json!({"Name": "m", "Type": "jwt", "MaxTokenTTL": "1h", "Config": {"BoundAudiences": ["a"]}});
     let rule = json!({"ID": "b", "AuthMethod": "M", "BindType": "role", "BindName": "r"});
     let role = json!({"ID": "r", "Name": "r", "Policies": [{"Name": "FIRST"}], "ServiceIdentities": [{"ServiceName": "web"}]});
+    let identities = json!({
+        "ServiceIdentities": [{"ServiceName": "db", "Datacenters": ["dc1"]}],
+        "NodeIdentities": [{"NodeName": "a", "Datacenter": "dc1"}],
+        "TemplatedPolicies": [{"TemplateName": "builtin/service", "TemplateVariables": {"Name": "api"}, "Datacenters": ["dc1"]}],
+    });
     let records = [
         AclRecord::Policy(from_value(policy("first")).unwrap()),
         AclRecord::Role(from_value(role).unwrap()),
@@ -181,14 +186,17 @@ fn history() -> Vec<Command> {
     ];
     let changes = records.into_iter().map(AclChange::Create).chain([
         AclChange::Bootstrap {
-            token: Box::new(Arc::unwrap_or_clone(token("root", json!({})))),
+            token: Box::new(Arc::unwrap_or_clone(token("root", identities))),
             reset: None,
         },
         AclChange::Update(AclRecord::Policy(from_value(policy("renamed")).unwrap())),
         AclChange::Delete(AclKind::Token, "doomed".into()),
         AclChange::Expire,
     ]);
-    changes.map(|change| Command::new(1000, Change::Acl(change))).collect()
+    let mut history: Vec<_> =
+        changes.map(|change| Command::new(1000, Change::Acl(change))).collect();
+    history[0].facts = from_value(json!([[{"Node": "absent"}, null]])).unwrap();
+    history
 }
 
 fn replay(commands: impl IntoIterator<Item = Command>) -> State {
@@ -207,8 +215,9 @@ fn read(state: &State, query: AclQuery) -> Answer {
 fn records_of_format_1_stay_readable() {
     let stored = fs::read(fixture("acl-1.bin")).unwrap();
     let (log, snapshot): (Vec<Bytes>, Bytes) = rmp_serde::from_slice(&stored).unwrap();
-    let state = replay(log.iter().map(|command| Command::decode(command).unwrap()));
-    assert_eq!(state, replay(history()));
+    let log: Vec<_> = log.iter().map(|command| Command::decode(command).unwrap()).collect();
+    assert_eq!(log, history());
+    let state = replay(log);
     assert_eq!(State::read_snapshot(&mut &snapshot[..]).unwrap(), state);
     let tokens = read(&state, AclQuery::List(AclKind::Token, Default::default()));
     assert_eq!(show::answer(&tokens), "[login, root]");

@@ -1,5 +1,6 @@
 //! What format 1 wrote must stay readable. The fixtures were made from `fixtures/history.txt`.
 
+use std::any::type_name;
 use std::collections::HashSet;
 use std::fs;
 use std::mem::discriminant;
@@ -7,8 +8,12 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use expect_test::expect_file;
-use tribune_model::{ConfigEntry, MeshRequest, Request};
-use tribune_store::{Change, Command, State, decode_outcome, encode_outcome};
+use serde_json::{Map, Value};
+use tribune_gostyle::json::{Unknown, from_slice};
+use tribune_model::{
+    ConfigEntry, EntryKind, MeshRequest, Node, Registration, Request, ServiceDefinition,
+};
+use tribune_store::{Change, Command, MeshChange, State, decode_outcome, encode_outcome};
 
 use crate::scripts::Script;
 use crate::{admitted, language, snapshot};
@@ -46,22 +51,37 @@ fn the_log_and_the_snapshot_of_format_1_give_the_expected_state() {
     assert_eq!(restored.unwrap(), script.state);
 }
 
-/// With the routing and gateway entries of `fixtures/entries.jsonl`.
+fn documents(name: &str) -> Vec<Map<String, Value>> {
+    let lines = fs::read_to_string(fixture(name)).unwrap();
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// With the config entries of `fixtures/entries.jsonl`, and the services of `services.jsonl`.
 fn with_entries() -> State {
+    let entries = documents("entries.jsonl").into_iter().map(|document| {
+        let entry = ConfigEntry::from_document(document).unwrap();
+        Request::Mesh(Box::new(MeshRequest::SetEntry { entry, expected: None }))
+    });
+    let services = documents("services.jsonl").into_iter().map(|document| {
+        let definition: ServiceDefinition =
+            from_slice(&serde_json::to_vec(&document).unwrap(), Unknown::Refuse).unwrap();
+        let node = Node { name: "a".into(), address: "10.0.0.1".into(), ..Node::default() };
+        let service = Some(definition.resolve().unwrap().service);
+        Request::Register(Box::new(Registration { node, service, ..Registration::default() }))
+    });
     let mut state = State::default();
-    for line in fs::read_to_string(fixture("entries.jsonl")).unwrap().lines() {
-        let entry = ConfigEntry::from_document(serde_json::from_str(line).unwrap()).unwrap();
-        let change = Change::Request(Request::Mesh(Box::new(MeshRequest::SetEntry {
-            entry,
-            expected: None,
-        })));
-        state.apply(Command { now_ms: 0, id: None, facts: Vec::new(), change }).outcome.unwrap();
+    for request in entries.chain(services) {
+        state.apply(Command::new(0, Change::Request(request))).outcome.unwrap();
     }
     state
 }
 
 #[test]
-fn config_entries_of_format_1_are_read_whole() {
+fn config_entries_and_services_of_format_1_are_read_whole() {
+    let entries = documents("entries.jsonl");
+    for kind in EntryKind::WORDS {
+        assert!(entries.iter().any(|entry| entry["Kind"] == *kind), "no {kind} is in the fixture");
+    }
     let restored = State::read_snapshot(&mut fs::File::open(fixture("entries-1.bin")).unwrap());
     assert_eq!(restored.unwrap(), with_entries());
 }
@@ -70,6 +90,19 @@ fn config_entries_of_format_1_are_read_whole() {
 fn the_history_has_every_kind_of_command() {
     // Exhaustive, so that a new variant stops here until the history has it.
     let kind = |command: &Command| match &command.change {
+        Change::Request(Request::Mesh(request)) => match &**request {
+            request @ (MeshRequest::SetEntry { .. }
+            | MeshRequest::DeleteEntry { .. }
+            | MeshRequest::CreateIntention(_)
+            | MeshRequest::UpdateIntention(_)
+            | MeshRequest::SetIntention(_)
+            | MeshRequest::DeleteIntention(_)
+            | MeshRequest::AssignAddresses { .. }) => variant(request),
+            MeshRequest::ConfigureCa(_) => unreachable!("the leader logs a new authority instead"),
+        },
+        Change::Mesh(
+            change @ (MeshChange::ReplaceAuthority { .. } | MeshChange::AllowOthers(_)),
+        ) => variant(change),
         Change::Request(
             request @ (Request::Register(_)
             | Request::DeregisterNode(_)
@@ -83,15 +116,18 @@ fn the_history_has_every_kind_of_command() {
             | Request::UpdateQuery(_)
             | Request::DeleteQuery(_)
             | Request::SetAutopilot { .. }
-            | Request::Mesh(_)
             | Request::UpdateCoordinate(_)),
-        ) => Ok(discriminant(request)),
-        change @ (Change::Prune { .. } | Change::Mesh(_)) => Err(discriminant(change)),
+        ) => variant(request),
+        change @ Change::Prune { .. } => variant(change),
         Change::Restore { .. } | Change::Acl(_) | Change::Request(Request::Acl(_)) => {
             unreachable!("these have fixtures of their own")
         }
     };
-    assert_eq!(history().iter().map(kind).collect::<HashSet<_>>().len(), 16);
+    assert_eq!(history().iter().map(kind).collect::<HashSet<_>>().len(), 23);
+}
+
+fn variant<T>(value: &T) -> String {
+    format!("{} {:?}", type_name::<T>(), discriminant(value))
 }
 
 #[test]

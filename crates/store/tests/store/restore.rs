@@ -87,7 +87,7 @@ fn a_restore_that_was_displaced_aborted_or_damaged_cannot_finish() {
     }
 }
 
-/// The snapshot of a state in the middle of a restore, and the commands that follow.
+/// The snapshot of a state in the middle of its second restore, and the commands that follow.
 type Midway = (Bytes, Vec<Bytes>);
 
 #[test]
@@ -95,6 +95,7 @@ fn a_restore_under_way_in_format_1_finishes() {
     let (state, rest): Midway =
         rmp_serde::from_slice(&fs::read(fixture("restore-1.bin")).unwrap()).unwrap();
     let mut state = State::read_snapshot(&mut &state[..]).unwrap();
+    assert_eq!(state.restored_at(), 3);
     for command in rest {
         assert_eq!(state.apply(Command::decode(&command).unwrap()).outcome, Ok(Outcome::Done));
     }
@@ -105,7 +106,8 @@ fn a_restore_under_way_in_format_1_finishes() {
 #[ignore = "writes tests/fixtures/restore-new.bin: run it when the format changes, and rename it"]
 fn write_fixture() {
     let (mut state, mut steps) = (holding(&["x"]), commands("r", &holding(&["a", "b"])));
-    steps.drain(..3).for_each(|step| drop(state.apply(step)));
+    let earlier = commands("q", &holding(&["y"]));
+    earlier.into_iter().chain(steps.drain(..3)).for_each(|step| drop(state.apply(step)));
     steps.extend([RestoreStep::Begin, RestoreStep::Abort].map(|step| command("next", step)));
     let midway: Midway =
         (snapshot(&state).into(), steps.iter().map(|step| step.encode().unwrap()).collect());
