@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
-use tribune_model::{ProxyOptions, Service, VIRTUAL_NETWORK, parse_bind_address};
+use tribune_model::{Ignored, ProxyOptions, Service, VIRTUAL_NETWORK, parse_bind_address};
 
 use crate::OUTBOUND_PORT;
 
@@ -43,6 +43,11 @@ pub struct Redirection {
     /// Networks whose port 53 leads to the proxy's `dns_port` instead, but for the proxy itself.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub resolvers: Vec<String>,
+    /// The runtime names the namespace, whatever this says.
+    #[serde(rename = "NetNS", skip_serializing)]
+    pub namespace: Ignored,
+    #[serde(skip_serializing)]
+    pub iptables_provider: Ignored,
 }
 
 /// What to do to one family's `nat` table. Each rule is a chain, and then arguments.

@@ -61,7 +61,7 @@ impl RedirectTraffic {
             exclude_users: self.exclude_uid,
             dns_ip: self.consul_dns_ip,
             dns_port: self.consul_dns_port,
-            resolvers: Vec::new(),
+            ..Redirection::default()
         };
         let client = self.agent.client()?;
         match (
