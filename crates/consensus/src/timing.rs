@@ -48,6 +48,8 @@ impl Timing {
             // Off until the start is over, so that a timer cannot race the first election.
             enable_elect: false,
             enable_pre_vote: Some(true),
+            // Or a steady stream of proposals would hold up heartbeats and replication.
+            broadcast_submitted_on_append: Some(true),
             // A restarted leader must win an election, or it could serve state not yet replayed.
             enable_leader_restore: Some(false),
             // A follower whose directory was put back from a backup is caught up again.

@@ -14,7 +14,8 @@ pub(crate) struct Watchers(Mutex<Registry>);
 
 #[derive(Default)]
 struct Registry {
-    by_topic: HashMap<Topic, HashMap<u64, Arc<Notify>>>,
+    /// In order of ID, so that those who have waited longest are woken first.
+    by_topic: HashMap<Topic, BTreeMap<u64, Arc<Notify>>>,
     /// How many subscriptions are to a prefix of each length. A changed key is then looked up
     /// once for each length in use, however many prefixes are watched.
     prefix_lengths: BTreeMap<usize, usize>,
@@ -48,7 +49,7 @@ impl Watchers {
     pub fn wake(&self, changed: &[Topic]) {
         let registry = self.0.lock();
         let wake = |topic: &Topic| {
-            let waiting = registry.by_topic.get(topic).into_iter().flat_map(HashMap::values);
+            let waiting = registry.by_topic.get(topic).into_iter().flat_map(BTreeMap::values);
             waiting.for_each(|notify| notify.notify_one());
         };
         for topic in changed {
@@ -62,7 +63,7 @@ impl Watchers {
     }
 
     pub fn wake_all(&self) {
-        self.0.lock().by_topic.values().flat_map(HashMap::values).for_each(|n| n.notify_one());
+        self.0.lock().by_topic.values().flat_map(BTreeMap::values).for_each(|n| n.notify_one());
     }
 }
 

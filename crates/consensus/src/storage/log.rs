@@ -202,7 +202,11 @@ impl RaftLogStorage<Types> for Log {
         I: IntoIterator<Item = Entry> + Send,
         I::IntoIter: Send,
     {
-        self.write_and_flush(entries.into_iter().map(Change::Append), done)
+        self.write_and_flush(entries.into_iter().map(Change::Append), done)?;
+        // Tokio runs a woken task next, so Raft would take each proposal alone. This lets the
+        // others that are ready queue up, to be appended together.
+        tokio::task::yield_now().await;
+        Ok(())
     }
 
     async fn truncate_after(&mut self, keep: Option<LogId>) -> io::Result<()> {
