@@ -10,7 +10,7 @@ use http::{StatusCode, Version};
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use tokio::io::{AsyncRead, AsyncWrite, BufWriter};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -26,8 +26,6 @@ const DRAIN_TIME: Duration = Duration::from_secs(1);
 const REFUSAL_TIME: Duration = Duration::from_secs(2);
 /// The least that hyper accepts.
 const MIN_BUFFER_SIZE: usize = 8192;
-/// A reply up to this size is sent from one piece, which costs the kernel less than two.
-const SMALL_REPLY: usize = 1024;
 /// Go's server allows as many.
 const MAX_HTTP2_STREAMS: u32 = 250;
 
@@ -85,10 +83,7 @@ impl Connection {
             .header_read_timeout(HEADER_TIMEOUT)
             .max_buf_size(max_header_size)
             .keep_alive(self.refusal.is_none())
-            .serve_connection(
-                TokioIo::new(Escaping::new(BufWriter::with_capacity(SMALL_REPLY, io))),
-                service,
-            );
+            .serve_connection(TokioIo::new(Escaping::new(io)), service);
         self.drive(connection, |it| it.graceful_shutdown()).await;
     }
 

@@ -31,9 +31,9 @@ impl Exchange {
     pub async fn read(&mut self, query: &Query) -> Result<Reply> {
         self.choose_freshness()?;
         let cluster = &self.backend().cluster;
-        match (self.seen_index()?, self.params.duration("wait")?) {
+        match (self.seen_index()?, self.wait()?) {
             (0, _) => cluster.read(&self.caller, query).await,
-            (seen, _) => cluster.watch(&self.caller, query, seen, self.wait()?).await,
+            (seen, wait) => cluster.watch(&self.caller, query, seen, wait).await,
         }
     }
 

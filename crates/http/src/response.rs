@@ -49,6 +49,10 @@ pub(crate) struct Format {
     pub gzip: bool,
 }
 
+impl Format {
+    pub const PLAIN: Self = Self { pretty: false, gzip: false };
+}
+
 /// A body as it is sent. Clones share the bytes.
 #[derive(Clone)]
 pub(crate) struct Payload {

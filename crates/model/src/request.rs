@@ -1,8 +1,7 @@
 //! What can be asked of the servers besides reading: writes, and calls that bypass the log.
 
-use std::sync::Arc;
-
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 

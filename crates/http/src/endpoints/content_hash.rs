@@ -1,7 +1,8 @@
 //! A local service's `ContentHash`.
 //!
 //! It is Go's `hashstructure` of the client's `AgentService`, so that a plain service has the value
-//! that Consul gives it. One with a proxy, ports, tagged addresses or a locality has another.
+//! that Consul gives it. One that is in the mesh, or has ports, tagged addresses or a locality, has
+//! another.
 
 use serde_json::{Value, json};
 use tribune_model::Service;

@@ -33,6 +33,5 @@ pub async fn profile(x: Exchange) -> Handled {
         }
     };
     let bytes = x.backend().control.profile(profile).await?;
-    let plain = Format { pretty: false, gzip: false };
-    Ok(Payload::new("application/octet-stream", bytes.into(), plain)?.into_response())
+    Ok(Payload::new("application/octet-stream", bytes.into(), Format::PLAIN)?.into_response())
 }

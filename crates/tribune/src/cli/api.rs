@@ -108,6 +108,7 @@ impl ServerFlags {
     pub fn local_client(self) -> Result<Client> {
         let why = "here: this changes the agent that it reaches, which -http-addr names";
         output::idle_flag(non_empty(self.datacenter).is_some(), "-datacenter", why);
+        output::idle_flag(self.stale, "-stale", why);
         self.agent.client()
     }
 }

@@ -23,6 +23,7 @@ const ABSENT: &[&str] = &[
     "resource",
     "services export",
     "services exported-services",
+    "snapshot decode",
     "troubleshoot",
 ];
 

@@ -45,6 +45,5 @@ pub async fn dns(mut x: Exchange) -> Handled {
     let reply =
         x.backend().names.reply(&x.caller.token, &packet, client, x.params.has("udp")).await;
     let reply = reply.ok_or_else(|| Error::Invalid("The body is not a DNS query".into()))?;
-    let plain = Format { pretty: false, gzip: false };
-    Ok(Payload::new("application/dns-message", reply.into(), plain)?.into_response())
+    Ok(Payload::new("application/dns-message", reply.into(), Format::PLAIN)?.into_response())
 }

@@ -33,6 +33,11 @@ pub async fn take(client: &Client) -> Result<Inventory> {
     Ok(taker.inventory)
 }
 
+/// With ACLs on, there is at least the token that took it.
+pub fn has_acls(inventory: &Inventory) -> bool {
+    inventory.contains_key("token")
+}
+
 /// Older versions keep some of a session's under another name.
 fn gather_checks(session: &mut Value) {
     let lists = ["Checks", "NodeChecks"].map(|field| session.get_mut(field).map(Value::take));

@@ -54,6 +54,13 @@ impl Diff {
             async { inventory::take(&old).await.context("Error reading the old datacenter") },
             async { inventory::take(&new).await.context("Error reading the new datacenter") },
         )?;
+        if inventory::has_acls(&old) != inventory::has_acls(&new) {
+            let without = if inventory::has_acls(&old) { "new" } else { "old" };
+            output::warn(format_args!(
+                "ACLs are off in the {without} datacenter, so its ACL records cannot be read, and \
+                 count as missing: turn ACLs on there to compare them"
+            ));
+        }
         let differences = compare::compare(&old, &new);
         if self.format.is_json() {
             output::json(&differences)?;

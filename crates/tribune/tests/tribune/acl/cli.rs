@@ -28,6 +28,18 @@ fn names(links: &Value) -> Vec<String> {
 }
 
 #[test]
+fn a_diff_names_the_datacenter_whose_acls_are_off() {
+    let ((on, _), off) = (guarded(dev()), dev().start());
+    let diff = |from: &Agent, to: &Agent| {
+        let (from, to) = (from.http_addr(), to.http_addr());
+        run_as(&on, ROOT, &format!("migrate diff -from={from} -to={to}")).stderr
+    };
+    assert!(diff(&on, &off).starts_with("ACLs are off in the new datacenter"));
+    assert!(diff(&off, &on).starts_with("ACLs are off in the old datacenter"));
+    assert_eq!([diff(&on, &on), diff(&off, &off)], ["", ""]);
+}
+
+#[test]
 fn bootstrap_works_once_and_again_after_a_reset() {
     let mut agent = on_disk().hcl(r#"acl { enabled = true  default_policy = "deny" }"#).spawn();
     agent.wait_until_listening();

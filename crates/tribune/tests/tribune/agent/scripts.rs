@@ -44,7 +44,7 @@ fn a_docker_check_is_a_script_that_goes_to_docker_host() {
     dev().env("DOCKER_HOST", &host).hcl(&in_file).start_fails().mentions("script checks are off");
     let setup = || dev().env("DOCKER_HOST", &host).hcl(FOR_FILES).hcl(&in_file);
     let guarded = setup().env("DOCKER_TLS_VERIFY", "1").start();
-    eventually(|| output(&guarded, "file").ends_with("without TLS"));
+    eventually(|| output(&guarded, "file").contains("asks for TLS"));
     let agent = setup().start();
     eventually(|| {
         output(&agent, "file").starts_with(&format!("docker exec in web through {host}"))
@@ -55,6 +55,21 @@ fn a_docker_check_is_a_script_that_goes_to_docker_host() {
         agent.put("/v1/agent/check/register", sent).mentions("from remote calls").status,
         200
     );
+}
+
+#[test]
+fn a_shell_draws_a_warning_wherever_its_check_is() {
+    let check = json!({"Name": "c", "TTL": "1h", "Shell": "/bin/bash"});
+    let sidecar = json!({"SidecarService": {"Checks": [check]}});
+    for (kind, body) in [
+        ("check", check.clone()),
+        ("service", json!({"Name": "web", "Check": check})),
+        ("service", json!({"Name": "web", "Port": 80, "Connect": sidecar})),
+    ] {
+        let agent = dev().start();
+        agent.put(&format!("/v1/agent/{kind}/register"), body).ok();
+        agent.wait_for_log("Shell has no effect");
+    }
 }
 
 #[test]

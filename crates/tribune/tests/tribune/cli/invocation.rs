@@ -27,6 +27,7 @@ fn a_flag_that_consul_ignores_draws_a_warning() {
     let agent = crate::dev().start();
     for (command, flag) in [
         ("services register -name=web", "-datacenter=dc9"),
+        ("services register -name=web", "-stale"),
         ("services deregister -id=web", "-datacenter=dc9"),
         ("acl policy delete -id=a", "-name=b"),
         ("catalog services -node=a", "-node-meta=a=b"),
