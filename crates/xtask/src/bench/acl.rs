@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use anyhow::Result;
-use tribune_testkit::{eventually, json};
+use tribune_testkit::{Agent, eventually, json};
 
+use super::figures::Figure;
 use super::load::{Load, Target};
 use super::machine::Cores;
-use super::report::Figure;
 use super::{data_dir, dataset, per_cpu_second, server};
 
 const MANAGEMENT: &str = "be4c4000-0000-4000-8000-000000000001";
@@ -24,9 +24,15 @@ key "shop/secrets"        { policy = "deny" }
 session_prefix ""         { policy = "write" }
 "#;
 
-pub fn health_reads(binary: &Path, cores: &Cores, load: &Load) -> Result<Figure> {
+/// Of a server with ACLs, and of one without. They take turns, since a machine's speed drifts by
+/// more than ACLs cost.
+pub fn health_reads(binary: &Path, cores: &Cores, load: &Load) -> Result<[Figure; 2]> {
     eprintln!("Measuring {} with ACLs", binary.display());
-    let data = data_dir()?;
+    let (data, open_data) = (data_dir()?, data_dir()?);
+    let open = server(binary, cores, open_data.path()).start();
+    dataset::register(&open);
+    let open_health = dataset::verified_health(&open);
+
     let tokens =
         format!(r#"tokens {{ initial_management = "{MANAGEMENT}", agent = "{MANAGEMENT}" }}"#);
     let acl = format!(r#"acl {{ enabled = true, default_policy = "deny", {tokens} }}"#);
@@ -47,9 +53,21 @@ pub fn health_reads(binary: &Path, cores: &Cores, load: &Load) -> Result<Figure>
         }
     };
     verify_guarded();
-    let figure = per_cpu_second(&[agent.pid()], || {
-        load.http_reads(&Target::of(&agent, Some(secret)), &health)
-    })?;
+    let (mut on, mut off) = (Vec::new(), Vec::new());
+    for turn in load.seconds() {
+        let reads = |agent: &Agent, token, health| {
+            per_cpu_second(&[agent.pid()], || turn.http_reads(&Target::of(agent, token), health))
+        };
+        on.push(reads(&agent, Some(secret), &health)?);
+        off.push(reads(&open, None, &open_health)?);
+    }
     verify_guarded();
-    Ok(figure)
+    Ok([mean(&on), mean(&off)])
+}
+
+fn mean(figures: &[Figure]) -> Figure {
+    Figure {
+        value: figures.iter().map(|it| it.value).sum::<f64>() / figures.len() as f64,
+        errors: figures.iter().map(|it| it.errors).sum(),
+    }
 }

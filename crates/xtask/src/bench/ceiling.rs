@@ -8,9 +8,9 @@ use anyhow::Result;
 use tribune_testkit::{Http, Port, Process, eventually};
 
 use super::dataset::{self, Exchange};
+use super::figures::Figure;
 use super::load::{Load, Target};
 use super::machine::Cores;
-use super::report::Figure;
 use super::{data_dir, per_cpu_second};
 use crate::tools;
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use tribune_testkit::{Agent, DEADLINE, Http};
 
-use super::report::Figure;
+use super::figures::Figure;
 use super::{dataset, machine};
 
 const CHANGES_PER_SECOND: u32 = 100;

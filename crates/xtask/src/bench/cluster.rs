@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use tribune_testkit::{Agent, Cluster, Http, Signal, eventually, eventually_some};
 
+use super::figures::{ClusterFigures, Figure};
 use super::load::Load;
-use super::report::{ClusterFigures, Figure};
 use super::{Part, cluster_in, data_dir};
 
 const LEADER_KILLS: usize = 5;

@@ -10,8 +10,8 @@ use anyhow::{Result, ensure};
 use socket2::{SockFilter, SockRef};
 use tribune_testkit::{Agent, Port};
 
-use super::machine;
 use super::report::Limited;
+use super::{MANY_CONNECTIONS, machine};
 
 const EACH: usize = 50;
 /// The server gives a silent peer two minutes.
@@ -23,9 +23,8 @@ const DROP_ALL: SockFilter = SockFilter::new(0x06, 0, 0, 0);
 pub fn measure(binary: &Path) -> Result<Vec<Limited>> {
     eprintln!("Abandoning connections to {}", binary.display());
     let grpc = Port::reserve();
-    let limits = "limits { http_max_conns_per_client = 20000 }";
-    let agent =
-        Agent::on_disk(binary).hcl(limits).hcl(format!("ports {{ grpc = {grpc} }}")).start();
+    let ports = format!("ports {{ grpc = {grpc} }}");
+    let agent = Agent::on_disk(binary).hcl(MANY_CONNECTIONS).hcl(ports).start();
     let openings = [
         (agent.http_addr(), format!("GET /v1/kv/key?index=1000000&wait=10m {HEADERS}\r\n")),
         (agent.http_addr(), format!("GET /v1/kv/key {HEADERS}")),

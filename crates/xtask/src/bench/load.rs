@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 use tribune_testkit::{Agent, Dns};
 
 use super::dataset::{self, Exchange, SERVICES, VALUE_BYTES};
-use super::report::Figure;
+use super::figures::Figure;
 use crate::tools::{self, stdout_of};
 use crate::workspace;
 
@@ -66,6 +66,11 @@ impl Load {
             connections: CONCURRENCY,
             seconds,
         })
+    }
+
+    /// The same load, a second at a time.
+    pub fn seconds(&self) -> impl Iterator<Item = Self> {
+        (0..self.seconds).map(|_| Self { seconds: 1, ..self.clone() })
     }
 
     /// Asks for each path in turn. A reply is right if it is one of the bodies, byte for byte.

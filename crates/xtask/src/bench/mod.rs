@@ -6,6 +6,7 @@ mod ceiling;
 mod changes;
 mod cluster;
 mod dataset;
+mod figures;
 mod fleet;
 mod half_open;
 mod load;
@@ -14,23 +15,26 @@ mod overload;
 mod report;
 mod scale;
 mod sidecar;
+mod single;
 mod streams;
 mod sync;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use tempfile::TempDir;
-use tribune_testkit::{Agent, Cluster, ClusterSetup, Setup, eventually};
+use tribune_testkit::{Agent, Cluster, ClusterSetup, Setup};
 
-use self::load::{Load, Target, Work};
+use self::figures::Figure;
+use self::load::{Load, Work};
 use self::machine::Cores;
-use self::report::{Figure, Figures};
 use crate::tools;
 use crate::workspace::{self, Profile};
+
+/// Every load comes from one address.
+const MANY_CONNECTIONS: &str = "limits { http_max_conns_per_client = 20000 }";
 
 #[derive(Args)]
 pub struct Options {
@@ -132,12 +136,12 @@ pub fn run(options: &Options) -> Result<bool> {
         reports.push(report::compare_sidecars(&measure(None)?, &measure(Some(&envoy))?));
     }
     if wanted(Part::Single) {
-        let measure = |binary| measure(binary, &cores, &load);
+        let measure = |binary| single::measure(binary, &cores, &load);
         let (ours, theirs) = (tribune.map(measure).transpose()?, consul.map(measure).transpose()?);
         reports.insert(0, report::compare(ours.as_ref(), theirs.as_ref()));
         if let Some((binary, ours)) = tribune.zip(ours) {
-            let guarded = acl::health_reads(binary, &cores, &load)?;
-            reports.insert(1, report::compare_acls(guarded, ours.health_reads));
+            let [on, off] = acl::health_reads(binary, &cores, &load)?;
+            reports.insert(1, report::compare_acls(on, off));
             let ceilings = ceiling::measure(&ours.health, &ours.keys, &cores, &load)?;
             reports.insert(1, report::compare_ceilings(&ours, &ceilings));
         }
@@ -177,7 +181,7 @@ fn server(binary: &Path, cores: &Cores, data: &Path) -> Setup {
         .flag(format!("-data-dir={}", data.display()))
         // Consul's advice for production; its default takes five times as long to elect.
         .hcl("performance { raft_multiplier = 1 }")
-        .hcl("limits { http_max_conns_per_client = 20000 }")
+        .hcl(MANY_CONNECTIONS)
 }
 
 /// Of all these processes together.
@@ -186,68 +190,6 @@ fn per_cpu_second(processes: &[u32], run: impl FnOnce() -> Result<Work>) -> Resu
     let before = used()?;
     let work = run()?;
     Ok(work.per(used()? - before))
-}
-
-/// The client agent shares the server's core.
-fn through_client(binary: &Path, server: &Agent, cores: &Cores, load: &Load) -> Result<Figure> {
-    let client = Agent::client(binary).named("client").joining(&[server.gossip_addr()]);
-    let mut client =
-        client.wrapped_in(&["taskset", "--cpu-list", &cores.server.to_string()]).start();
-    let (target, health) = (Target::of(&client, None), dataset::verified_health(&client));
-    let figure =
-        per_cpu_second(&[server.pid(), client.pid()], || load.http_reads(&target, &health));
-    client.cli(&["leave"]).ok();
-    client.wait_for_exit();
-    figure
-}
-
-fn measure(binary: &Path, cores: &Cores, load: &Load) -> Result<Figures> {
-    eprintln!("Measuring {}", binary.display());
-    let data = data_dir()?;
-    let setup = server(binary, cores, data.path());
-    machine::uncache(binary)?;
-
-    let started = Instant::now();
-    let mut agent = setup.spawn();
-    let write = || agent.request("PUT", "/v1/kv/first").body("write").try_send();
-    eventually(|| write().is_ok_and(|reply| reply.text().trim() == "true"));
-    let first_write = Figure::exact(started.elapsed().as_secs_f64() * 1000.0);
-    agent.wait_until_ready();
-    let idle_memory = Figure::exact(machine::resident_mib(agent.pid())?);
-
-    dataset::register(&agent);
-    let (health, keys) = (dataset::verified_health(&agent), dataset::verified_keys(&agent));
-    dataset::verify_dns(&agent);
-    let target = Target::of(&agent, None);
-    let own = [agent.pid()];
-    let health_reads = per_cpu_second(&own, || load.http_reads(&target, &health))?;
-    let kv_reads = per_cpu_second(&own, || load.http_reads(&target, &keys))?;
-    let dns_a = per_cpu_second(&own, || load.dns(agent.dns_addr(), "A"))?;
-    let dns_srv = per_cpu_second(&own, || load.dns(agent.dns_addr(), "SRV"))?;
-    // Before the writes, of which the faster server stores more.
-    let loaded_memory = Figure::exact(machine::resident_mib(agent.pid())?);
-    let client_reads = through_client(binary, &agent, cores, load)?;
-    let reads = || per_cpu_second(&own, || load.changing_reads(&target, &health));
-    let changing_reads = changes::while_checks_change(&agent, reads)?;
-    dataset::verified_health(&agent);
-    let last_watcher = changes::to_last_watcher(&agent)?;
-    let writes = load.durable_writes(&mut agent)?;
-
-    Ok(Figures {
-        health,
-        keys,
-        health_reads,
-        changing_reads,
-        client_reads,
-        last_watcher,
-        kv_reads,
-        dns_a,
-        dns_srv,
-        writes,
-        idle_memory,
-        loaded_memory,
-        first_write,
-    })
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use tribune_testkit::Agent;
 
 use super::load::Load;
 use super::report::Limited;
-use super::{changes, cluster, cluster_in, data_dir, machine};
+use super::{MANY_CONNECTIONS, changes, cluster, cluster_in, data_dir, machine};
 
 const WRITERS: u32 = 8000;
 const STALLED_READERS: usize = 500;
@@ -21,8 +21,7 @@ const REQUESTS_PER_READER: usize = 20;
 pub fn measure(binary: &Path, load: &Load) -> Result<Vec<Limited>> {
     eprintln!("Overloading a cluster of {}", binary.display());
     let data = data_dir()?;
-    let limits = "limits { http_max_conns_per_client = 20000 }";
-    let cluster = cluster_in(binary, 0, &data).hcl(limits).start();
+    let cluster = cluster_in(binary, 0, &data).hcl(MANY_CONNECTIONS).start();
     let leader = &cluster.servers[cluster.leader()];
     let held = held_for_stalled_readers(leader)?;
 

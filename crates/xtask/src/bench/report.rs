@@ -1,62 +1,7 @@
 //! The table of results, and the targets that they are held to.
 
 use super::ceiling::Ceilings;
-use super::dataset::Exchange;
-
-#[derive(Clone, Copy)]
-pub struct Figure {
-    pub value: f64,
-    pub errors: u32,
-}
-
-impl Figure {
-    /// A reading that involves no replies, so has no errors.
-    pub fn exact(value: f64) -> Self {
-        Self { value, errors: 0 }
-    }
-}
-
-pub struct Figures {
-    /// The bytes that were served.
-    pub health: Vec<Exchange>,
-    pub keys: Vec<Exchange>,
-    pub health_reads: Figure,
-    pub changing_reads: Figure,
-    pub client_reads: Figure,
-    pub last_watcher: Figure,
-    pub kv_reads: Figure,
-    pub dns_a: Figure,
-    pub dns_srv: Figure,
-    pub writes: Figure,
-    pub idle_memory: Figure,
-    pub loaded_memory: Figure,
-    pub first_write: Figure,
-}
-
-/// Those that were not asked for are missing.
-pub struct ClusterFigures {
-    pub write_pause: Option<Figure>,
-    pub detection: Option<Figure>,
-    pub elections: Option<Figure>,
-    pub writes: Option<Figure>,
-    pub failed_requests: Option<Figure>,
-}
-
-pub struct SidecarFigures {
-    pub requests: Figure,
-    pub bulk: Figure,
-    pub connections: Figure,
-    pub p99: Figure,
-    pub private_memory: Figure,
-    pub idle_memory: Figure,
-    pub loaded_memory: Figure,
-}
-
-pub struct SyncFigures {
-    pub change: f64,
-    pub cold_start: f64,
-    pub memory: f64,
-}
+use super::figures::{ClusterFigures, Figure, Figures, SidecarFigures, SyncFigures};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Better {
@@ -132,16 +77,16 @@ pub fn compare_clusters(
 
 pub fn compare_acls(on: Figure, off: Figure) -> Report {
     let (title, kept) = ("Health reads per CPU second", 100.0 * on.value / off.value);
+    let errors = on.errors + off.errors;
     let table = format!(
         "| tribune | ACLs on | ACLs off | Kept | Target | Errors |\n\
          | --- | ---: | ---: | ---: | ---: | ---: |\n\
-         | {title} | {} | {} | {kept:.0}% | {ACL_TARGET_PERCENT}% | {} |\n",
+         | {title} | {} | {} | {kept:.0}% | {ACL_TARGET_PERCENT}% | {errors} |\n",
         thousands(on.value),
         thousands(off.value),
-        on.errors + off.errors,
     );
-    let problem = if on.errors > 0 {
-        Some(format!("{} wrong or missing", on.errors))
+    let problem = if errors > 0 {
+        Some(format!("{errors} wrong or missing"))
     } else if !kept.is_normal() {
         Some("nothing was measured".to_owned())
     } else {

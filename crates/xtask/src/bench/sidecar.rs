@@ -10,9 +10,9 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use tribune_testkit::{Agent, Http, Port, Process, eventually, json};
 
+use super::figures::{Figure, SidecarFigures};
 use super::load::{Load, Target};
 use super::machine::{self, Cores};
-use super::report::{Figure, SidecarFigures};
 use crate::tools::{self, stdout_of};
 
 const SMALL_BYTES: usize = 100;

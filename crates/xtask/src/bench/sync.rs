@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::Result;
 use tribune_testkit::{Agent, Http, Port, Process, Value, eventually, eventually_eq, json};
 
-use super::report::SyncFigures;
+use super::figures::SyncFigures;
 use super::{data_dir, machine};
 use crate::kube::Kube;
 
