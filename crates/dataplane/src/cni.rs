@@ -50,7 +50,7 @@ async fn add(network: &Value) -> Result<Value> {
     let arguments: BTreeMap<_, _> =
         arguments.split(';').filter_map(|it| it.split_once('=')).collect();
     if let Some(rules) = arguments.get("CONSUL_IPTABLES_CONFIG") {
-        redirect(&from_slice(rules.as_bytes(), Unknown::Ignore).context("cannot read the rules")?)?;
+        redirect(&read_rules(rules)?)?;
     } else {
         let pod = arguments.get("K8S_POD_NAMESPACE").zip(arguments.get("K8S_POD_NAME"));
         let (namespace, name) =
@@ -69,16 +69,16 @@ async fn redirect_pod(kubeconfig: &Path, namespace: &str, name: &str) -> Result<
     let pod = NewPod::find(kubeconfig, namespace, name).await?;
     if let Some(rules) = pod.redirection().await? {
         pod.report("waiting").await;
-        redirect(&rules_of_pod(&rules)?)?;
+        redirect(&read_rules(&rules)?)?;
         pod.report("complete").await;
     }
     Ok(())
 }
 
-/// In an upgrade, the injector may be newer than this plugin, which must not leave a rule out.
-fn rules_of_pod(annotation: &str) -> Result<Redirection> {
-    from_slice(annotation.as_bytes(), Unknown::Refuse)
-        .context("cannot read the pod's rules; if its injector is newer, upgrade this plugin")
+/// Their writer may be newer than this plugin, which must not leave a rule out.
+fn read_rules(json: &str) -> Result<Redirection> {
+    from_slice(json.as_bytes(), Unknown::RefuseUnlessZero)
+        .context("cannot read the rules; if Nomad or the injector is newer, upgrade this plugin")
 }
 
 /// Only in the namespace that the runtime names, whatever the rules say.
@@ -94,20 +94,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_pods_rules_are_read_whole_or_refused() {
+    fn rules_are_read_whole_or_refused() {
         let mut rules = json!({
             "ProxyUserID": "5995", "ProxyInboundPort": 20000, "ProxyOutboundPort": 15001,
             "ExcludeInboundPorts": ["22"], "ExcludeOutboundPorts": ["5432"],
             "ExcludeOutboundCIDRs": ["10.0.0.0/8"], "ExcludeUIDs": ["5996"],
             "ConsulDNSIP": "127.0.0.1", "ConsulDNSPort": 8600, "Resolvers": ["10.96.0.10/32"],
         });
-        let read = rules_of_pod(&rules.to_string()).unwrap();
+        let read = read_rules(&rules.to_string()).unwrap();
         assert_eq!(json!(read), rules);
-        // As consul-k8s writes them.
-        (rules["NetNS"], rules["IptablesProvider"]) = (json!(""), Value::Null);
-        assert_eq!(rules_of_pod(&rules.to_string()).unwrap(), read);
-        rules["Newer"] = true.into();
-        let refusal = format!("{:#}", rules_of_pod(&rules.to_string()).unwrap_err());
+        // Go programs write every field that they know.
+        (rules["NetNS"], rules["IptablesProvider"]) = (json!("/run/netns/a"), Value::Null);
+        rules["Newer"] = json!([]);
+        assert_eq!(read_rules(&rules.to_string()).unwrap(), read);
+        rules["Newer"] = json!(["53"]);
+        let refusal = format!("{:#}", read_rules(&rules.to_string()).unwrap_err());
         assert!(refusal.contains("Newer") && refusal.contains("upgrade"), "{refusal}");
     }
 }

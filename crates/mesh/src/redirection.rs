@@ -46,8 +46,6 @@ pub struct Redirection {
     /// The runtime names the namespace, whatever this says.
     #[serde(rename = "NetNS", skip_serializing)]
     pub namespace: Ignored,
-    #[serde(skip_serializing)]
-    pub iptables_provider: Ignored,
 }
 
 /// What to do to one family's `nat` table. Each rule is a chain, and then arguments.
