@@ -99,9 +99,22 @@ impl Drop for Subscription<'_> {
 
 #[cfg(test)]
 mod tests {
-    use futures_util::FutureExt;
+    use futures_util::stream::FuturesUnordered;
+    use futures_util::{FutureExt, StreamExt};
 
     use super::*;
+
+    #[test]
+    fn those_who_have_waited_longest_are_woken_first() {
+        let (watchers, key) = (Watchers::default(), Topic::Key("a".into()));
+        let subscriptions = Vec::from_iter((0..50).map(|_| watchers.subscribe(vec![key.clone()])));
+        let wait = |(n, it): (usize, _)| Subscription::changed(it).map(move |()| n);
+        let mut woken =
+            FuturesUnordered::from_iter(subscriptions.iter().enumerate().rev().map(wait));
+        assert_eq!(woken.next().now_or_never(), None);
+        watchers.wake(&[key]);
+        assert_eq!(woken.collect().now_or_never(), Some(Vec::from_iter(0..50)));
+    }
 
     #[test]
     fn a_key_wakes_itself_and_its_prefixes_only() {

@@ -183,4 +183,13 @@ async fn write_fixture() {
     register_everything(&it).await;
     it.report("ttl", Status::Passing, "fine").await;
     it.agent.shutdown().await;
+    // So that its TTL has run out by any machine's clock.
+    for result in fs::read_dir(fixture("new/results")).unwrap().map(|it| it.unwrap().path()) {
+        let mut saved: serde_json::Value =
+            serde_json::from_slice(&fs::read(&result).unwrap()).unwrap();
+        if let Some(seconds) = saved.pointer_mut("/content/expires_at/secs") {
+            *seconds = 1.into();
+            fs::write(result, saved.to_string()).unwrap();
+        }
+    }
 }

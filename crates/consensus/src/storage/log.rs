@@ -204,7 +204,8 @@ impl RaftLogStorage<Types> for Log {
     {
         self.write_and_flush(entries.into_iter().map(Change::Append), done)?;
         // Tokio runs a woken task next, so Raft would take each proposal alone. This lets the
-        // others that are ready queue up, to be appended together.
+        // others that are ready queue up, to be appended together. Without
+        // `broadcast_submitted_on_append`, it would let them keep Raft from its other work.
         tokio::task::yield_now().await;
         Ok(())
     }
