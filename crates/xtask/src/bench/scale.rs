@@ -16,12 +16,11 @@ use super::{changes, data_dir, server};
 const NODES: usize = 10_000;
 const PER_NODE: usize = 20;
 const PER_SERVICE: usize = 20;
-const WIDE_SERVICE: usize = 5000;
 const WATCHES: usize = 10_000;
 const OPERATIONS_PER_TXN: usize = 120;
 const WRITERS: usize = 8;
 const SAMPLES: usize = 3000;
-const WIDE_SAMPLES: usize = 100;
+const WIDE_INSTANCES_READ: usize = 500_000;
 /// As long as the longest of the leader's usual intervals.
 const REST: Duration = Duration::from_secs(15);
 
@@ -30,6 +29,8 @@ struct Costs {
     write: f64,
     read: f64,
     wake_up: f64,
+    /// Of a write and a read of a service that is on every second node.
+    per_instance: f64,
 }
 
 pub fn measure(binary: &Path, cores: &Cores) -> Result<Vec<Limited>> {
@@ -45,12 +46,6 @@ pub fn measure(binary: &Path, cores: &Cores) -> Result<Vec<Limited>> {
     let small = costs(&start(NODES / 10)?.0, NODES / 10)?;
     let (mut agent, _data) = start(NODES)?;
     let large = costs(&agent, NODES)?;
-
-    register(&agent, 0, (0..WIDE_SERVICE).map(|node| ("wide".into(), node)).collect());
-    let wide = cost(&agent, WIDE_SAMPLES, |n| {
-        change(&agent, "wide", n, "");
-        agent.get("/v1/health/service/wide").ok();
-    })?;
     let stall = slowest_write(&agent, || {
         drop(agent.request("GET", "/v1/snapshot").unhurried().send().ok())
     });
@@ -68,8 +63,7 @@ pub fn measure(binary: &Path, cores: &Cores) -> Result<Vec<Limited>> {
     let restart = Instant::now();
     agent.restart();
     let instances = agent.get("/v1/health/service/wide").ok().json().as_array().map(Vec::len);
-    assert_eq!(instances, Some(WIDE_SERVICE));
-    let per_instance = wide / WIDE_SERVICE as f64 / (small.wake_up / PER_SERVICE as f64);
+    assert_eq!(instances, Some(NODES / 2));
     Ok(vec![
         ("Peak resident memory (MiB)", memory, 1024.0),
         ("Restart after `kill -9` (ms)", restart.elapsed().as_secs_f64() * 1e3, 5000.0),
@@ -83,7 +77,7 @@ pub fn measure(binary: &Path, cores: &Cores) -> Result<Vec<Limited>> {
         ("Of a write and the watch that it wakes", 100.0 * large.wake_up / small.wake_up, 200.0),
         (
             "Of a write and a read of 5,000 instances, for each instance",
-            100.0 * per_instance,
+            100.0 * large.per_instance / small.per_instance,
             200.0,
         ),
         ("CPU at rest (ms a second)", unwatched, 20.0),
@@ -146,7 +140,17 @@ fn costs(agent: &Agent, nodes: usize) -> Result<Costs> {
             write(n, "wake");
             watch.wait().ok().mentions(&format!("wake{n}"));
         })?,
+        per_instance: cost_per_instance(agent, nodes / 2)?,
     })
+}
+
+fn cost_per_instance(agent: &Agent, instances: usize) -> Result<f64> {
+    register(agent, 0, (0..instances).map(|node| ("wide".into(), node)).collect());
+    let whole = cost(agent, WIDE_INSTANCES_READ / instances, |n| {
+        change(agent, "wide", n % instances, &n.to_string());
+        agent.get("/v1/health/service/wide").ok();
+    })?;
+    Ok(whole / instances as f64)
 }
 
 fn slowest_write(http: &Http, meanwhile: impl FnOnce()) -> Duration {
