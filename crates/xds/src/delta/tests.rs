@@ -81,6 +81,18 @@ fn only_what_changed_is_sent_and_a_cluster_brings_its_endpoints() {
 }
 
 #[test]
+fn a_proxy_that_stalls_is_owed_one_response_however_much_changes() {
+    let mut stream = Stream::settled();
+    let while_stalled = (1..=100).flat_map(|content| {
+        stream.set(Endpoints, "db", content);
+        stream.responses()
+    });
+    assert_eq!(Vec::from_iter(while_stalled), ["Endpoints +db"]);
+    assert_eq!(stream.ack(Endpoints), ["Endpoints +db"]);
+    assert_eq!(stream.ack(Endpoints), [""; 0]);
+}
+
+#[test]
 fn a_cluster_comes_before_its_listener_and_goes_after_it() {
     let mut stream = Stream::settled();
     for kind in [Cluster, Listener] {
