@@ -194,12 +194,16 @@ pub struct Buffer {
 }
 
 impl Buffer {
+    /// Half a page. rustls copies records to and from page-aligned memory, shifted by their headers,
+    /// and some AMD processors copy 20 times slower to a place 1 to 31 bytes further into a page.
+    const SKEW: usize = 2048;
+
     pub fn spare(&mut self, size: usize) -> &mut [u8] {
-        let end = self.length + size;
-        if self.room.len() < end {
-            self.room.resize(end, 0);
+        let start = Self::SKEW + self.length;
+        if self.room.len() < start + size {
+            self.room.resize(start + size, 0);
         }
-        &mut self.room[self.length..end]
+        &mut self.room[start..start + size]
     }
 
     pub fn advance(&mut self, written: usize) {
@@ -213,7 +217,8 @@ impl Buffer {
 
     /// Its contents, after which it is empty.
     pub fn take(&mut self) -> &mut [u8] {
-        &mut self.room[..std::mem::take(&mut self.length)]
+        let length = std::mem::take(&mut self.length);
+        self.spare(length)
     }
 }
 
