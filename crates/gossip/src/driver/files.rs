@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::shared::Shared;
 use crate::keyring::Keyring;
@@ -25,12 +26,6 @@ struct MembersFile {
     version: u32,
     left: bool,
     members: Vec<Remembered>,
-}
-
-/// All that can be relied on in a file of any version.
-#[derive(Deserialize)]
-struct Header {
-    version: u32,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -81,15 +76,17 @@ fn keyring_path(options: &Options) -> Option<PathBuf> {
 pub fn load_members(options: &Options) -> Result<Vec<Remembered>, StartError> {
     let Some(directory) = &options.directory else { return Ok(Vec::new()) };
     let path = directory.join(MEMBERS_FILE);
-    let cause = match (read(&path), read::<MembersFile>(&path)) {
-        (Ok(Some(Header { version })), _) if version > MEMBERS_VERSION => {
-            format!("its format {version} is from a newer tribune; upgrade, or delete it")
-        }
-        (_, Ok(Some(file))) if !file.left || options.rejoin_after_leave => return Ok(file.members),
-        (_, Ok(_)) => return Ok(Vec::new()),
-        (_, Err(error)) => format!("{error}; delete it, and join the cluster again"),
-    };
-    Err(StartError::File { path, cause })
+    let fail = |cause| StartError::File { path: path.clone(), cause };
+    let damaged = |error| fail(format!("{error}; delete it, and join the cluster again"));
+    let Some(saved) = read::<Value>(&path).map_err(damaged)? else { return Ok(Vec::new()) };
+    // All that can be relied on in a file of any version.
+    if let Some(version) = saved["version"].as_u64().filter(|it| *it > MEMBERS_VERSION.into()) {
+        return Err(fail(format!(
+            "its format {version} is from a newer tribune; upgrade, or delete it"
+        )));
+    }
+    let file = MembersFile::deserialize(saved).map_err(|error| damaged(error.into()))?;
+    Ok(if file.left && !options.rejoin_after_leave { Vec::new() } else { file.members })
 }
 
 pub async fn keep_members(shared: Arc<Shared>) {
