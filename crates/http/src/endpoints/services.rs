@@ -72,10 +72,7 @@ pub async fn register(mut x: Exchange) -> Handled {
     let replace = x.params.switch("replace-existing-checks")?;
     let existing = if replace { ExistingChecks::Replace } else { ExistingChecks::Keep };
     let definition: ServiceDefinition = x.strict_json().await?;
-    for service in std::iter::once(&definition).chain(definition.connect.sidecar_service.as_deref())
-    {
-        service.check.iter().chain(&service.checks).for_each(|check| warn_of_shell(&x, check));
-    }
+    definition.all_checks().for_each(|check| warn_of_shell(&x, check));
     let mut spec = definition.resolve()?;
     spec.require_runnable(&x.backend().datacenter)?;
     admit_service(&mut x, &mut spec).await?;

@@ -59,6 +59,15 @@ pub struct ConnectDefinition {
 }
 
 impl ServiceDefinition {
+    /// Its sidecar's too.
+    pub fn all_checks(&self) -> impl Iterator<Item = &CheckDefinition> {
+        self.own_checks().chain(self.connect.sidecar_service.iter().flat_map(|it| it.own_checks()))
+    }
+
+    pub(super) fn own_checks(&self) -> impl Iterator<Item = &CheckDefinition> {
+        self.check.iter().chain(&self.checks)
+    }
+
     pub fn resolve(&self) -> Result<ServiceSpec, Invalid> {
         let spec = self.resolve_alone()?;
         if self.kind == ServiceKind::ConnectProxy && spec.service.port == 0 {
@@ -108,8 +117,7 @@ impl ServiceDefinition {
     }
 
     fn checks_of(&self, service: &Service) -> Result<Vec<CheckSpec>, Invalid> {
-        let given: Vec<_> =
-            self.check.iter().chain(&self.checks).filter(|c| !c.is_blank()).collect();
+        let given: Vec<_> = self.own_checks().filter(|c| !c.is_blank()).collect();
         let mut ids = BTreeSet::new();
         let resolve = |(check, number): (&&CheckDefinition, usize)| {
             let default_id = match given.len() {

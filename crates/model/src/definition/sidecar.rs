@@ -49,7 +49,7 @@ impl ServiceDefinition {
             inherit(&mut proxy.local_service_address, &LOOPBACK.into());
             inherit(&mut proxy.local_service_port, &service.port);
         }
-        if sidecar.check.iter().chain(&sidecar.checks).all(CheckDefinition::is_blank) {
+        if sidecar.own_checks().all(CheckDefinition::is_blank) {
             sidecar.checks = sidecar.default_checks(&service.id).into();
         }
         Ok(Some(sidecar))
