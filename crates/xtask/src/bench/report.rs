@@ -86,7 +86,10 @@ pub fn compare_acls(on: Figure, off: Figure) -> Report {
         thousands(off.value),
     );
     let problem = if errors > 0 {
-        Some(format!("{errors} wrong or missing"))
+        Some(format!(
+            "{} wrong or missing with them on, and {} with them off",
+            on.errors, off.errors
+        ))
     } else if !kept.is_normal() {
         Some("nothing was measured".to_owned())
     } else {
