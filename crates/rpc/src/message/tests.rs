@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::mem::discriminant;
 
+use expect_test::expect_file;
 use serde::de::value::{self, StrDeserializer};
 use tribune_model::{
     AclKind, AclQuery, CaConfig, CheckScope, EntryKind, IntentionKey, KvOp, KvVerb, MeshQuery,
@@ -44,7 +45,7 @@ fn any<T: Default>() -> T {
     T::default()
 }
 
-/// The records inside these are the store's, whose fixtures have them in full.
+/// The records inside these are in the store's fixtures in full, or else among the replies below.
 fn variants() -> Variants {
     let (node, service) = (|| NodeName::new("n"), || ServiceName::new("s"));
     let queries = vec![
@@ -154,6 +155,12 @@ fn variants() -> Variants {
     (queries, of_mesh, of_acls, answers, calls, errors.collect())
 }
 
+#[derive(Serialize, Deserialize)]
+enum Reply {
+    Answer(Answer),
+    Response(Response),
+}
+
 /// Serde lists an enum's variants when it is given an unknown one.
 fn assert_complete<T: DeserializeOwned>(values: &[T]) {
     let listed =
@@ -182,9 +189,27 @@ fn messages_of_version_1_stay_readable() {
     assert_eq!(decode::<Sample>(&mut &encode(&sample()).unwrap()[..]).unwrap(), sample());
 }
 
+/// The records that only replies have, with a value in every field. They are shown as JSON, where
+/// a field that is no longer read goes missing.
+#[test]
+fn every_reply_of_version_1_stays_readable() {
+    let fixture = include_bytes!("../../fixtures/replies-1.bin");
+    let replies = decode::<Vec<Reply>>(&mut &fixture[..]).unwrap();
+    let lines = replies.iter().map(|it| serde_json::to_string(it).unwrap() + "\n");
+    expect_file!["../../fixtures/replies.jsonl"].assert_eq(&String::from_iter(lines));
+    let responses = replies.into_iter().filter_map(|reply| match reply {
+        Reply::Response(response) => Some(response),
+        Reply::Answer(_) => None,
+    });
+    assert_complete(&Vec::from_iter(responses));
+}
+
 #[test]
 #[ignore = "writes fixtures/*-new.bin: run it when the version changes"]
 fn write_fixture() {
     std::fs::write("fixtures/messages-new.bin", encode(&sample()).unwrap()).unwrap();
     std::fs::write("fixtures/variants-new.bin", encode(&variants()).unwrap()).unwrap();
+    let lines = include_str!("../../fixtures/replies.jsonl").lines();
+    let replies = Vec::from_iter(lines.map(|it| serde_json::from_str::<Reply>(it).unwrap()));
+    std::fs::write("fixtures/replies-new.bin", encode(&replies).unwrap()).unwrap();
 }
