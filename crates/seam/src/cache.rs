@@ -3,7 +3,7 @@
 use std::hash::Hash;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -16,8 +16,12 @@ const CAPACITY_BYTES: u64 = 64 << 20;
 /// Few, because an answer larger than one shard is never kept.
 const SHARDS: usize = 4;
 const EXPECTED_ENTRIES: usize = 4096;
-/// While others are added, an answer outlasts its last use by one to two of these.
-const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
+/// While answers are being added.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
+/// How many sweeps an unused answer outlasts. Many are never asked for again, and would make memory
+/// follow the rate of requests.
+const SWEEPS_IF_NEW: u8 = 1;
+const SWEEPS_IF_REUSED: u8 = 18;
 
 pub struct AnswerCache<K, V> {
     entries: Cache<K, Arc<Cached<V>>, ByWeight>,
@@ -27,8 +31,7 @@ pub struct AnswerCache<K, V> {
 pub struct Cached<V> {
     value: V,
     bytes: u64,
-    /// Since the last sweep.
-    was_used: AtomicBool,
+    sweeps_left: AtomicU8,
 }
 
 impl<V> Deref for Cached<V> {
@@ -64,17 +67,20 @@ impl<K: Eq + Hash, V> Default for AnswerCache<K, V> {
 impl<K: Eq + Hash, V> AnswerCache<K, V> {
     pub fn get(&self, key: &(impl Hash + Equivalent<K>)) -> Option<Arc<Cached<V>>> {
         let entry = self.entries.get(key)?;
-        entry.was_used.store(true, Relaxed);
+        entry.sweeps_left.store(SWEEPS_IF_REUSED, Relaxed);
         Some(entry)
     }
 
     pub fn insert(&self, key: K, value: V, bytes: u64) -> Arc<Cached<V>> {
         if self.take_turn_to_sweep() {
-            // A watch holds its entry, and may wait far longer.
-            self.entries
-                .retain(|_, it| it.was_used.swap(false, Relaxed) || Arc::strong_count(it) > 1);
+            self.entries.retain(|_, it| {
+                let aged =
+                    it.sweeps_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1));
+                // A watch holds its entry, and may wait far longer.
+                aged.is_ok() || Arc::strong_count(it) > 1
+            });
         }
-        let entry = Arc::new(Cached { value, bytes, was_used: true.into() });
+        let entry = Arc::new(Cached { value, bytes, sweeps_left: SWEEPS_IF_NEW.into() });
         self.entries.insert(key, entry.clone());
         entry
     }
@@ -97,16 +103,18 @@ mod tests {
     async fn only_what_is_asked_for_or_held_stays() {
         let cache = AnswerCache::default();
         let _watch = cache.insert("held", (), 1);
-        cache.insert("asked for", (), 1);
-        cache.insert("forgotten", (), 1);
-        for _ in 0..2 {
-            assert!(cache.entries.contains_key("forgotten"));
-            tokio::time::advance(SWEEP_INTERVAL).await;
-            cache.get(&"asked for");
+        ["always", "twice", "once"].into_iter().for_each(|key| drop(cache.insert(key, (), 1)));
+        cache.get(&"twice");
+        let mut seconds_kept = [0; 4];
+        for _ in 0..200 {
+            tokio::time::advance(Duration::from_secs(1)).await;
+            cache.get(&"always");
             cache.insert("new", (), 1);
+            for (kept, key) in seconds_kept.iter_mut().zip(["held", "always", "twice", "once"]) {
+                *kept += u32::from(cache.entries.contains_key(key));
+            }
         }
-        let kept = ["held", "asked for", "new", "forgotten"].map(|key| cache.get(&key).is_some());
-        assert_eq!(kept, [true, true, true, false]);
+        assert_eq!(seconds_kept, [200, 200, 94, 9]);
     }
 
     #[test]
