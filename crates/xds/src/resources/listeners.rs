@@ -13,7 +13,11 @@ use tribune_mesh::Rule;
 use tribune_model::LocalAddress;
 
 use super::Draft;
-use super::parts::{local_address, network_filter};
+use super::parts::{local_address, network_filter, number};
+
+/// An instance is listed for a moment after it has gone. Nothing is sent before a connection is
+/// made, so trying again repeats nothing.
+const CONNECT_ATTEMPTS: u32 = 3;
 
 impl Draft<'_> {
     pub(super) fn tcp_proxy(&self, stat_prefix: &str, cluster: String) -> TcpProxy {
@@ -36,9 +40,10 @@ impl Draft<'_> {
         let policy_specifier = Some(hash_policy::PolicySpecifier::SourceIp(Default::default()));
         let by_source = rule.hash_policies().iter().any(|it| it.source_ip);
         let hash_policy = Vec::from_iter(by_source.then_some(HashPolicy { policy_specifier }));
+        let max_connect_attempts = Some(number(CONNECT_ATTEMPTS));
         Some(network_filter(
             "tcp_proxy",
-            TcpProxy { hash_policy, ..self.tcp_proxy(stat_prefix, cluster) },
+            TcpProxy { hash_policy, max_connect_attempts, ..self.tcp_proxy(stat_prefix, cluster) },
         ))
     }
 }

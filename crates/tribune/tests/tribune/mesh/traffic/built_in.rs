@@ -22,16 +22,6 @@ fn a_connection_is_closed_once_an_intention_denies_it() {
 }
 
 #[test]
-fn an_instance_that_has_died_unnoticed_fails_no_connection() {
-    let mesh = Mesh::new();
-    let (upstream, _web) = mesh.client(BuiltIn);
-    let [mut first, _second] = ["db1", "db2"].map(|id| mesh.start(BuiltIn, id, json!({})));
-    eventually_eq(|| all_reached(&upstream), ["db1", "db2"]);
-    first.1.kill();
-    assert_eq!(all_reached(&upstream), ["db2"]);
-}
-
-#[test]
 fn it_drains_before_it_stops() {
     let mesh = Mesh::new();
     let ((upstream, _web), (_db, mut sidecar)) =

@@ -14,6 +14,7 @@ for_both_kinds! {
     intentions_decide_who_connects,
     bytes_arrive_whole_and_each_direction_ends_alone,
     upstreams_follow_health_and_the_registration,
+    an_instance_that_has_died_unnoticed_fails_no_connection,
     no_connection_fails_while_roots_rotate,
     traffic_outlasts_the_agent,
     a_proxy_needs_its_services_token,
@@ -80,6 +81,15 @@ fn upstreams_follow_health_and_the_registration(kind: Kind) {
     eventually_eq(|| reached(&query), "db2");
     assert_eq!(eventually_some(|| line(BufReader::new(UnixStream::connect(&socket).ok()?))), "db2");
     eventually_eq(|| reached(&upstream), "nobody");
+}
+
+fn an_instance_that_has_died_unnoticed_fails_no_connection(kind: Kind) {
+    let mesh = Mesh::new();
+    let (upstream, _web) = mesh.client(kind);
+    let [mut first, _second] = ["db1", "db2"].map(|id| mesh.start(kind, id, json!({})));
+    eventually_eq(|| all_reached(&upstream), ["db1", "db2"]);
+    first.1.kill();
+    assert_eq!(all_reached(&upstream), ["db2"]);
 }
 
 fn no_connection_fails_while_roots_rotate(kind: Kind) {
