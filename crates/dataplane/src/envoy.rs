@@ -41,6 +41,13 @@ impl Admin {
         fetch(&self.endpoint, Method::GET, path).await
     }
 
+    /// Envoy counts a TCP connection as one request. A gateway has no application.
+    pub async fn arrivals(&self) -> Option<u64> {
+        let counter =
+            self.get("/stats?type=Counters&filter=local_app.upstream_rq_total$").await.ok()?;
+        String::from_utf8_lossy(&counter).split_whitespace().last()?.parse().ok()
+    }
+
     /// Connections that are only kept for later do not count.
     async fn is_busy(&self) -> bool {
         let gauges =

@@ -5,6 +5,7 @@
 //! and the application's `dns`. A gateway's pod has only the `sidecar`.
 
 pub mod cni;
+mod departure;
 mod dns;
 mod envoy;
 pub mod init;

@@ -25,8 +25,8 @@ use tribune_kubernetes::pods::{
 use tribune_model::{Probe, Service};
 use tribune_proxy::{Uplink, registered_metrics_address};
 
-use crate::Pod;
 use crate::proxy::Status;
+use crate::{Pod, departure};
 
 /// Of each port. Beyond it the oldest is closed, so that idle ones cannot keep the kubelet out.
 const MAX_CONNECTIONS: usize = 64;
@@ -36,9 +36,6 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const SCRAPE_PATIENCE: Duration = Duration::from_secs(8);
 /// An answer that is held back this long saves the kubelet a round of its probe.
 const READY_PATIENCE: Duration = Duration::from_secs(3);
-const WITHDRAWAL_PATIENCE: Duration = Duration::from_secs(5);
-/// For a withdrawal to reach other sidecars, and what they had sent to arrive.
-const PROPAGATION: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(50);
 
 pub struct Pages {
@@ -156,10 +153,11 @@ impl Pages {
     }
 
     async fn departed(&self) -> Bytes {
-        timeout(WITHDRAWAL_PATIENCE, self.pod.withdrawn(&self.uplink.client(), &self.proxy_id))
-            .await
-            .ok();
-        sleep(PROPAGATION).await;
+        let withdrawn = || async {
+            let outcome = self.pod.withdrawn(&self.uplink.client(), &self.proxy_id).await;
+            outcome.inspect_err(|_| self.uplink.report_trouble())
+        };
+        departure::wait(withdrawn, || self.status.arrivals()).await;
         Bytes::new()
     }
 

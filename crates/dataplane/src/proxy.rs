@@ -1,7 +1,8 @@
 //! Either kind of proxy: running it, and asking how it is.
 
 use std::pin::pin;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
@@ -26,7 +27,11 @@ pub struct Proxy<'a> {
 
 pub enum Status {
     Envoy(Admin),
-    BuiltIn { is_ready: AtomicBool, metrics: Box<dyn Fn() -> Option<String> + Send + Sync> },
+    BuiltIn {
+        /// Set once it is ready.
+        arrivals: OnceLock<Arc<AtomicU64>>,
+        metrics: Box<dyn Fn() -> Option<String> + Send + Sync>,
+    },
 }
 
 impl Proxy<'_> {
@@ -34,13 +39,13 @@ impl Proxy<'_> {
     pub async fn run(&self, stop: impl Future<Output = ()>) -> Result<()> {
         match self.status {
             Status::Envoy(admin) => envoy::run(self, admin, stop).await,
-            Status::BuiltIn { is_ready, .. } => self.run_built_in(is_ready, stop).await,
+            Status::BuiltIn { arrivals, .. } => self.run_built_in(arrivals, stop).await,
         }
     }
 
     async fn run_built_in(
         &self,
-        is_ready: &AtomicBool,
+        arrivals: &OnceLock<Arc<AtomicU64>>,
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
         let registration =
@@ -51,7 +56,7 @@ impl Proxy<'_> {
             started = Sidecar::start(self.uplink.clone(), options) => started.context("cannot start the proxy")?,
             () = &mut stop => return Ok(()),
         };
-        is_ready.store(true, Ordering::Relaxed);
+        arrivals.get_or_init(|| sidecar.arrivals());
         sidecar.serve_until(stop).await;
         sidecar.drain(sleep(self.pod.brief.drain_timeout)).await;
         Ok(())
@@ -65,15 +70,24 @@ impl Status {
     ) -> Result<Self> {
         Ok(match brief.envoy_arguments {
             Some(_) => Self::Envoy(Admin::of(brief)?),
-            None => Self::BuiltIn { is_ready: AtomicBool::new(false), metrics },
+            None => Self::BuiltIn { arrivals: OnceLock::new(), metrics },
         })
     }
 
     pub async fn is_ready(&self) -> bool {
         match self {
             Self::Envoy(admin) => admin.get("/ready").await.is_ok(),
-            Self::BuiltIn { is_ready, .. } => is_ready.load(Ordering::Relaxed),
+            Self::BuiltIn { arrivals, .. } => arrivals.get().is_some(),
         }
+    }
+
+    /// How many connections or requests have come for the application.
+    pub async fn arrivals(&self) -> u64 {
+        match self {
+            Self::Envoy(admin) => admin.arrivals().await,
+            Self::BuiltIn { arrivals, .. } => arrivals.get().map(|it| it.load(Ordering::Relaxed)),
+        }
+        .unwrap_or_default()
     }
 
     pub async fn metrics(&self) -> Result<Bytes> {

@@ -10,7 +10,7 @@ use tribune_model::Probe;
 pub const BRIEF_VARIABLE: &str = "TRIBUNE_BRIEF";
 pub const SHARED_DIRECTORY: &str = "/consul/connect-inject";
 pub const READY_PATH: &str = "/ready";
-/// Answers once other sidecars have had time to stop sending here.
+/// Answers once other sidecars have stopped sending here.
 pub const DEPARTURE_PATH: &str = "/departed";
 pub const DNS_PORT: u16 = 8600;
 /// Each further service of a pod has the port after, as with the next two.

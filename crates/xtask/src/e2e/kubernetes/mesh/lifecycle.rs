@@ -2,7 +2,7 @@
 
 use tribune_testkit::{Value, eventually, eventually_eq, json};
 
-use super::shop::{App, KINDS, Shop};
+use super::shop::{App, KINDS, Shop, resource};
 
 const APIS: &str = "api-envoy api-builtin";
 
@@ -27,24 +27,64 @@ pub fn a_job_completes(shop: &Shop) {
 pub fn a_rolling_update_fails_no_request(shop: &Shop) {
     KINDS.iter().for_each(|kind| shop.intend(&format!("api-{kind}"), "allow"));
     shop.both_get(APIS, APIS);
-    let calls = format!(
-        "while [ ! -e /tmp/stop ]; do for at in {APIS}; do timeout 10 wget -q -O - http://$at 2>&1; done; usleep 20000; done"
-    );
-    for kind in KINDS {
-        shop.shell(&format!("web-{kind}"), &format!("({calls}) >/tmp/calls 2>&1 </dev/null &"));
-    }
+    KINDS.iter().for_each(|kind| keep_calling(shop, kind, APIS));
     let old = shop.kubectl("get pods --selector=name,pod-template-hash,name!=echo-1 --output=name");
     shop.kubectl("rollout restart deployment/api-envoy deployment/api-builtin");
     shop.kubectl(&format!("wait --for=delete --timeout=2m {old}"));
+    let mut failures = Vec::new();
     for kind in KINDS {
-        let answers = shop.shell(&format!("web-{kind}"), "touch /tmp/stop; cat /tmp/calls");
-        let failures = Vec::from_iter(answers.lines().filter(|line| !line.starts_with("api-")));
+        let answers = stop_calling(shop, kind);
         println!("     {} requests through {kind}", answers.lines().count());
-        assert!(
-            failures.is_empty() && answers.lines().count() > 20,
-            "through {kind}: {failures:?}"
-        );
+        assert!(answers.lines().count() > 20, "through {kind}: {answers}");
+        let failed = answers.lines().filter(|line| !line.starts_with("api-"));
+        failures.extend(failed.map(|line| format!("through {kind}: {line}")));
     }
+    let counters =
+        "wget -q -O - 'localhost:19000/stats?usedonly&filter=fail|timeout|none|no_|retry'";
+    assert!(failures.is_empty(), "{failures:#?}\n{}", shop.shell("web-envoy", counters));
+}
+
+/// These pods are never ready, and so are withdrawn, but they can be dialed directly.
+pub fn callers_hold_a_withdrawn_pod(shop: &Shop) {
+    let pods = KINDS.map(|kind| (kind, format!("late-{kind}")));
+    for (kind, name) in &pods {
+        let mut app = App::new(name, kind);
+        app.pod["spec"]["readinessGates"] = json!([{"conditionType": "shop.test/never"}]);
+        let direct = json!({"transparentProxy": {"dialedDirectly": true}});
+        let defaults = resource("ServiceDefaults", name, direct);
+        shop.apply(&[defaults, app.account(), app.service(name, 8080), app.pod]);
+        shop.intend(name, "allow");
+    }
+    for (_, name) in &pods {
+        shop.kubectl(&format!("wait --for=condition=ContainersReady --timeout=2m pod/{name}"));
+        let address = format!("{}:8080", shop.pod_ip(name));
+        shop.both_get(&address, name);
+        let is_held = || {
+            shop.shell(name, "wget -q -O - localhost:21000/departed");
+            let log = shop.kubectl(&format!("logs {name} --container=consul-dataplane"));
+            log.contains("Requests still arrive")
+        };
+        assert!(!is_held());
+        keep_calling(shop, "builtin", &address);
+        eventually(is_held);
+        stop_calling(shop, "builtin");
+        shop.kubectl(&format!("delete pod/{name} service/{name} --wait=false"));
+    }
+}
+
+/// From the client with that kind of sidecar.
+fn keep_calling(shop: &Shop, kind: &str, addresses: &str) {
+    let call = r#"echo "$(timeout 10 wget -q -O - http://$at 2>&1) from $at at $(date +%T)""#;
+    let calls = format!(
+        "while [ ! -e /tmp/stop ]; do for at in {addresses}; do {call}; done; usleep 20000; done"
+    );
+    let script = format!("rm -f /tmp/stop; ({calls}) >/tmp/calls 2>&1 </dev/null &");
+    shop.shell(&format!("web-{kind}"), &script);
+}
+
+/// Returns a line for each answer or failure.
+fn stop_calling(shop: &Shop, kind: &str) -> String {
+    shop.shell(&format!("web-{kind}"), "touch /tmp/stop; cat /tmp/calls")
 }
 
 pub fn what_was_orphaned_is_swept(shop: &Shop) {

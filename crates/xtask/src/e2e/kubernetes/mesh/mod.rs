@@ -20,7 +20,7 @@ use crate::kube::Kube;
 
 type Case = (&'static str, fn(&Shop));
 
-pub const CASES: [Case; 17] = [
+pub const CASES: [Case; 18] = [
     ("mesh-intentions", traffic::intentions_decide_who_gets_in),
     ("mesh-outside", traffic::what_is_outside_the_mesh),
     ("mesh-direct", traffic::pods_can_be_dialed_directly),
@@ -32,6 +32,7 @@ pub const CASES: [Case; 17] = [
     ("mesh-gateways", gateways::play),
     ("mesh-job", lifecycle::a_job_completes),
     ("mesh-rollout", lifecycle::a_rolling_update_fails_no_request),
+    ("mesh-departure", lifecycle::callers_hold_a_withdrawn_pod),
     ("mesh-probes", pods::probes_and_metrics_reach_the_application),
     ("mesh-ports", pods::one_pod_serves_two_services),
     ("mesh-orphans", lifecycle::what_was_orphaned_is_swept),
