@@ -20,9 +20,8 @@ const NAMES: u64 = 2000;
 const ROUND_PAUSE: Duration = Duration::from_millis(20);
 const FAULT_INTERVAL: Duration = Duration::from_secs(15);
 const FAULT_LENGTH: Duration = Duration::from_secs(3);
-/// What is measured, and by how much its peak may rise beyond a tenth.
-const GAUGES: [(&str, f64); 3] =
-    [("memory (MiB)", 4.0), ("disk (MiB)", 16.0), ("descriptors", 8.0)];
+/// What is measured, and by how much its mean may rise. It depends a little on which server leads.
+const GAUGES: [(&str, f64); 3] = [("memory (MiB)", 2.0), ("disk (MiB)", 4.0), ("descriptors", 4.0)];
 
 #[derive(Args)]
 pub struct Options {
@@ -33,7 +32,7 @@ pub struct Options {
     binary: Option<PathBuf>,
 }
 
-/// Returns whether the last quarter's peaks are those of the second, on the agents never restarted.
+/// Returns whether the last quarter's means are those of the second, on the agents never restarted.
 pub fn run(options: &Options) -> Result<bool> {
     let binary = workspace::tribune(options.binary.as_deref(), Profile::Release)?;
     let keep_votes =
@@ -70,16 +69,13 @@ pub fn run(options: &Options) -> Result<bool> {
     let mut is_flat = rounds > 60 * options.minutes;
     for (position, agent) in survivors(&cluster).enumerate() {
         for (gauge, (name, slack)) in GAUGES.into_iter().enumerate() {
-            let peak =
-                |of: &[Vec<[f64; 3]>]| of.iter().map(|it| it[position][gauge]).fold(0.0, f64::max);
-            let (early, late) =
-                (peak(&samples[quarter..2 * quarter]), peak(&samples[3 * quarter..]));
-            let holds = late <= early * 1.1 + slack;
-            println!(
-                "{} {} {name}: {early:.0}, then {late:.0}",
-                if holds { "ok  " } else { "FAIL" },
-                agent.name()
-            );
+            let means = [0, 1, 2, 3].map(|nth| {
+                let within = &samples[nth * quarter..][..quarter];
+                within.iter().map(|it| it[position][gauge]).sum::<f64>() / quarter as f64
+            });
+            let holds = means[3] <= means[1] + slack;
+            let verdict = if holds { "ok  " } else { "FAIL" };
+            println!("{verdict} {} {name}, by quarter: {means:.1?}", agent.name());
             is_flat &= holds;
         }
     }
