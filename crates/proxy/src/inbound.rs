@@ -2,7 +2,6 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
@@ -20,13 +19,11 @@ pub struct Gate {
     current: watch::Receiver<Arc<Current>>,
     handshakes: Semaphore,
     meter: Meter,
-    arrivals: Arc<AtomicU64>,
 }
 
 impl Gate {
-    pub fn new(current: watch::Receiver<Arc<Current>>, arrivals: Arc<AtomicU64>) -> Self {
-        let (handshakes, meter) = (Semaphore::new(MAX_HANDSHAKES), Meter::inbound());
-        Self { current, handshakes, meter, arrivals }
+    pub fn new(current: watch::Receiver<Arc<Current>>) -> Self {
+        Self { current, handshakes: Semaphore::new(MAX_HANDSHAKES), meter: Meter::inbound() }
     }
 
     pub async fn serve(self: Arc<Self>, socket: Socket) {
@@ -45,7 +42,6 @@ impl Gate {
             return Err(Reason::Uninformed.because("the agent has not given the intentions"));
         }
         let carried = async move {
-            self.arrivals.fetch_add(1, Relaxed);
             let application = Box::pin(reach_application(&current.plan.inbound)).await?;
             let idle_timeout = current.plan.inbound.idle_timeout.filter(|it| !it.is_zero());
             drop(current);

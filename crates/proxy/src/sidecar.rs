@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -33,7 +32,6 @@ pub struct Sidecar {
     current: watch::Sender<Arc<Current>>,
     /// `None` once it drains.
     gate: Option<Arc<Gate>>,
-    arrivals: Arc<AtomicU64>,
     upstreams: BTreeMap<Target, Arc<Upstream>>,
     metrics_address: Option<SocketAddr>,
     metrics: Option<Arc<Page>>,
@@ -62,9 +60,9 @@ impl Sidecar {
                     break watch::Sender::new(Arc::new(current));
                 }
             };
-            let (connections, arrivals) = (TaskTracker::new(), Arc::<AtomicU64>::default());
+            let connections = TaskTracker::new();
             let mut sidecar = Self {
-                gate: Some(Arc::new(Gate::new(current.subscribe(), arrivals.clone()))),
+                gate: Some(Arc::new(Gate::new(current.subscribe()))),
                 upstreams: BTreeMap::new(),
                 metrics_address: options.metrics_address,
                 metrics: options.metrics.map(Arc::new),
@@ -76,7 +74,6 @@ impl Sidecar {
                 facts,
                 current,
                 connections,
-                arrivals,
             };
             sidecar.listen().await.into_iter().try_for_each(Err)?;
             sidecar.warn(Vec::new());
@@ -84,11 +81,6 @@ impl Sidecar {
             tracing::info!(%service, "Proxy loaded config and ready to serve");
             Ok(sidecar)
         })
-    }
-
-    /// The running count of connections that were let in to the application.
-    pub fn arrivals(&self) -> Arc<AtomicU64> {
-        self.arrivals.clone()
     }
 
     /// Follows changes until `stop` resolves.

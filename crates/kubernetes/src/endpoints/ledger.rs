@@ -17,6 +17,8 @@ pub struct Ledger {
     /// Those whose write would take a healthy instance away.
     withdrawals: BTreeSet<Id>,
     refused: BTreeMap<Id, String>,
+    /// The services of which a healthy instance was refused, and has yet to be tried again.
+    awaited: BTreeSet<String>,
     /// Those that may have lost their last entry.
     nodes: BTreeSet<String>,
 }
@@ -60,10 +62,12 @@ impl Ledger {
 
     pub fn retry(&mut self) {
         self.doubtful.extend(self.refused.keys().cloned());
+        self.awaited.clear();
     }
 
     /// They may land in any order. So withdrawals come only once all else is written, or a rollout
-    /// would leave a service without an instance for a moment.
+    /// would leave a service without an instance for a moment. A server may only have been busy, so
+    /// they also wait for a second try of an instance that was refused.
     pub fn next_writes(&mut self, limit: usize) -> Vec<(Id, Option<Entry>)> {
         let is_healthy = |entry: Option<&Entry>| entry.is_some_and(|it| it.trouble.is_none());
         let mut due = Vec::new();
@@ -81,7 +85,10 @@ impl Ledger {
             }
         }
         if due.is_empty() {
-            due.extend(std::iter::from_fn(|| self.withdrawals.pop_first()).take(limit));
+            let waits = |id: &Id| {
+                self.listed.get(id).is_some_and(|it| self.awaited.contains(&it.service.name))
+            };
+            due.extend(self.withdrawals.extract_if(.., |id| !waits(id)).take(limit));
         }
         due.into_iter().map(|id| (id.clone(), self.wanted_at(&id).cloned())).collect()
     }
@@ -95,7 +102,11 @@ impl Ledger {
     ) -> Option<Key> {
         let pod = self.winner(&id).cloned();
         match (outcome, entry) {
-            (Err(cause), _) => drop(self.refused.insert(id, cause)),
+            (Err(cause), entry) => {
+                let is_first = self.refused.insert(id, cause).is_none();
+                let offer = entry.filter(|it| is_first && it.trouble.is_none());
+                self.awaited.extend(offer.map(|it| it.service.name));
+            }
             (Ok(()), Some(entry)) => {
                 self.refused.remove(&id);
                 self.listed.insert(id, entry);

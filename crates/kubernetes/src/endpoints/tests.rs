@@ -11,6 +11,8 @@ const BIRTH: i64 = 1_000_000;
 struct Cluster {
     objects: Objects,
     ledger: Ledger,
+    /// Whether the catalog refuses writes.
+    refuses: bool,
 }
 
 fn apply<K: serde::de::DeserializeOwned>(object: Value) -> Box<Event<K>> {
@@ -94,7 +96,7 @@ impl Cluster {
                 ),
                 None => format!("-{}", id.1),
             });
-            self.ledger.settle(id, entry, Ok(()));
+            self.ledger.settle(id, entry, if self.refuses { Err("busy".into()) } else { Ok(()) });
         }
         [shown, notices].concat().join(" ").replace("-sidecar-proxy", "+")
     }
@@ -155,8 +157,8 @@ fn only_a_pod_that_is_being_deleted_is_held_and_not_for_ever() {
     assert_eq!(Cluster::of(going, &["web"]).step(1), "");
 }
 
-#[test]
-fn a_rollout_offers_the_new_pod_before_it_withdraws_the_old() {
+/// As the new pod has become ready, and the old has been deleted.
+fn rollout() -> Cluster {
     let (mut old, mut new) = (pod("old", &[]), pod("young", &[]));
     let mut cluster = Cluster::of(old.clone(), &["web"]);
     cluster.objects.apply(Update::Pod(apply(new.clone())), "dc1");
@@ -167,9 +169,29 @@ fn a_rollout_offers_the_new_pod_before_it_withdraws_the_old() {
     old["metadata"]["deletionTimestamp"] = at(30).to_string().into();
     cluster.objects.apply(Update::Pod(apply(new)), "dc1");
     cluster.objects.apply(Update::Pod(apply(old)), "dc1");
+    cluster
+}
+
+#[test]
+fn a_rollout_offers_the_new_pod_before_it_withdraws_the_old() {
+    let mut cluster = rollout();
     assert_eq!(cluster.step(1), "young-web:8080 young-web+:20000");
     assert_eq!(cluster.step(1), "old-web:8080! old-web+:20000!");
     assert_eq!(cluster.step(1), "");
+}
+
+#[test]
+fn the_old_pod_stays_until_a_refused_one_has_been_tried_again() {
+    for is_refused_again in [false, true] {
+        let mut cluster = Cluster { refuses: true, ..rollout() };
+        assert_eq!(cluster.step(1), "young-web:8080 young-web+:20000");
+        cluster.refuses = is_refused_again;
+        assert_eq!(cluster.ledger.next_writes(usize::MAX), []);
+        cluster.ledger.retry();
+        assert_eq!(cluster.step(4), "young-web:8080 young-web+:20000 Refused");
+        let due = cluster.ledger.next_writes(usize::MAX).into_iter().map(|((_, id), _)| id);
+        assert_eq!(Vec::from_iter(due), ["old-web", "old-web-sidecar-proxy"]);
+    }
 }
 
 #[test]
