@@ -4,19 +4,20 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tokio::time::{Instant, sleep, timeout};
+use tribune_proxy::Connections;
 
 const WITHDRAWAL_PATIENCE: Duration = Duration::from_secs(5);
-/// Some callers never stop, such as those that dial a pod's own address.
+/// Some callers never stop: they keep a connection, or dial the pod's own address.
 const CALLERS_PATIENCE: Duration = Duration::from_secs(5);
 const QUIET: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(200);
 
-/// Until the catalog has `withdrawn` the pod, and its count of `arrivals` has stopped rising. Only
-/// that shows the news has reached other sidecars, which may be busy or follow a server that lags.
-pub async fn wait<W, A>(withdrawn: impl Fn() -> W, arrivals: impl Fn() -> A)
+/// Until the catalog has `withdrawn` the pod, and its `inbound` connections have ceased. Only that
+/// shows the news has reached other sidecars, which may be busy or follow a server that lags.
+pub async fn wait<W, I>(withdrawn: impl Fn() -> W, inbound: impl Fn() -> I)
 where
     W: Future<Output = Result<()>>,
-    A: Future<Output = u64>,
+    I: Future<Output = Connections>,
 {
     let withdrawal = async {
         while withdrawn().await.is_err() {
@@ -24,20 +25,22 @@ where
         }
     };
     if timeout(WITHDRAWAL_PATIENCE, withdrawal).await.is_err() {
-        return tracing::warn!("The catalog has not withdrawn the pod, so requests to it may fail");
+        tracing::warn!("The catalog has not withdrawn the pod, so requests to it may fail");
     }
     let quiet = async {
-        let (mut seen, mut since) = (arrivals().await, Instant::now());
-        while since.elapsed() < QUIET {
+        let (mut accepted, mut since) = (inbound().await.accepted, Instant::now());
+        loop {
             sleep(POLL).await;
-            let count = arrivals().await;
-            if count != seen {
-                (seen, since) = (count, Instant::now());
+            let now = inbound().await;
+            if now.accepted != accepted {
+                (accepted, since) = (now.accepted, Instant::now());
+            } else if now.open == 0 && since.elapsed() >= QUIET {
+                return;
             }
         }
     };
     if timeout(CALLERS_PATIENCE, quiet).await.is_err() {
-        tracing::warn!("Requests still arrive though the pod is withdrawn, and may fail");
+        tracing::info!("The application is to stop, though it still has callers");
     }
 }
 
@@ -45,28 +48,32 @@ where
 mod tests {
     use super::*;
 
-    /// The servers fail until one time, and requests arrive until another. All are milliseconds.
-    async fn held(fail_until: u64, arrive_until: u64) -> u64 {
+    /// Servers fail, connections arrive, and one is open, each until so many milliseconds.
+    async fn held(fail: u64, arrive: u64, stay: u64) -> u64 {
         let start = Instant::now();
         let now = || start.elapsed().as_millis() as u64;
         let withdrawn = || async {
-            anyhow::ensure!(now() >= fail_until, "no leader");
+            anyhow::ensure!(now() >= fail, "no leader");
             Ok(())
         };
-        wait(withdrawn, || async { now().min(arrive_until) }).await;
+        let inbound =
+            || async { Connections { accepted: now().min(arrive), open: (now() < stay).into() } };
+        wait(withdrawn, inbound).await;
         now()
     }
 
     #[tokio::test(start_paused = true)]
-    async fn the_application_outlasts_the_withdrawal_and_the_last_request_by_a_second() {
-        assert_eq!(held(0, 0).await, 1000);
-        assert_eq!(held(0, 3000).await, 4000);
-        assert_eq!(held(2000, 0).await, 3000);
+    async fn the_application_outlasts_the_withdrawal_and_its_callers() {
+        assert_eq!(held(0, 0, 0).await, 1000);
+        assert_eq!(held(2000, 0, 0).await, 3000);
+        assert_eq!(held(0, 3000, 0).await, 4000);
+        assert_eq!(held(0, 0, 3000).await, 3000);
     }
 
     #[tokio::test(start_paused = true)]
     async fn neither_servers_nor_callers_hold_it_for_long() {
-        assert_eq!(held(u64::MAX, u64::MAX).await, 5000);
-        assert_eq!(held(4000, u64::MAX).await, 9000);
+        assert_eq!(held(u64::MAX, 0, 0).await, 6000);
+        assert_eq!(held(0, u64::MAX, 0).await, 5000);
+        assert_eq!(held(u64::MAX, 0, u64::MAX).await, 10_000);
     }
 }

@@ -15,6 +15,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tribune_client::{Endpoint, TlsSettings};
 use tribune_kubernetes::pods::{ADMIN_PORT, Brief, MetricsTls, SHARED_DIRECTORY};
+use tribune_proxy::Connections;
 use tribune_xds::bootstrap::{AgentAddress, Bootstrap, PageTls, Pages};
 
 use crate::pages::fetch;
@@ -41,11 +42,16 @@ impl Admin {
         fetch(&self.endpoint, Method::GET, path).await
     }
 
-    /// Envoy counts a TCP connection as one request. A gateway has no application.
-    pub async fn arrivals(&self) -> Option<u64> {
-        let counter =
-            self.get("/stats?type=Counters&filter=local_app.upstream_rq_total$").await.ok()?;
-        String::from_utf8_lossy(&counter).split_whitespace().last()?.parse().ok()
+    /// Those of its listener on `port`, if it has one.
+    pub async fn connections(&self, port: u16) -> Connections {
+        let path = format!("/stats?filter=_{port}.downstream_cx_");
+        let page = self.get(&path).await.unwrap_or_default();
+        let page = String::from_utf8_lossy(&page);
+        let stat = |name: &str| {
+            let lines = page.lines().filter(|line| line.starts_with("listener."));
+            lines.filter_map(|line| line.split_once(name)?.1.parse::<u64>().ok()).sum()
+        };
+        Connections { accepted: stat("cx_total: "), open: stat("cx_active: ") }
     }
 
     /// Connections that are only kept for later do not count.

@@ -40,7 +40,7 @@ const POLL: Duration = Duration::from_millis(50);
 
 pub struct Pages {
     pub pod: Arc<Pod>,
-    pub proxy_id: String,
+    pub proxy: Service,
     pub uplink: Uplink,
     pub status: Arc<Status>,
 }
@@ -55,9 +55,9 @@ enum Role {
 
 impl Pages {
     /// Until what it returns is dropped.
-    pub async fn serve(self, service: &Service) -> Result<JoinSet<()>> {
+    pub async fn serve(self) -> Result<JoinSet<()>> {
         let (pages, mut tasks) = (Arc::new(self), JoinSet::new());
-        for (address, role) in pages.roles(service) {
+        for (address, role) in pages.roles() {
             let listener = TcpListener::bind(address)
                 .await
                 .with_context(|| format!("cannot listen on {address}"))?;
@@ -66,7 +66,7 @@ impl Pages {
         Ok(tasks)
     }
 
-    fn roles(&self, service: &Service) -> Vec<(SocketAddr, Role)> {
+    fn roles(&self) -> Vec<(SocketAddr, Role)> {
         let brief = &self.pod.brief;
         let any: IpAddr = if self.pod.ip.is_ipv4() {
             Ipv4Addr::UNSPECIFIED.into()
@@ -90,7 +90,7 @@ impl Pages {
             (Status::Envoy(_), _) => None,
             (Status::BuiltIn { .. }, metrics) => {
                 let path = metrics.as_ref().map_or("/metrics", |it| &it.path);
-                registered_metrics_address(service)
+                registered_metrics_address(&self.proxy)
                     .and_then(Result::ok)
                     .map(|address| (address, Role::Metrics(path.into())))
             }
@@ -154,10 +154,10 @@ impl Pages {
 
     async fn departed(&self) -> Bytes {
         let withdrawn = || async {
-            let outcome = self.pod.withdrawn(&self.uplink.client(), &self.proxy_id).await;
+            let outcome = self.pod.withdrawn(&self.uplink.client(), &self.proxy.id).await;
             outcome.inspect_err(|_| self.uplink.report_trouble())
         };
-        departure::wait(withdrawn, || self.status.arrivals()).await;
+        departure::wait(withdrawn, || self.status.inbound(self.proxy.port)).await;
         Bytes::new()
     }
 

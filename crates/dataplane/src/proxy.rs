@@ -1,8 +1,7 @@
 //! Either kind of proxy: running it, and asking how it is.
 
 use std::pin::pin;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
@@ -11,7 +10,7 @@ use tokio::time::sleep;
 use tribune_kubernetes::Server;
 use tribune_kubernetes::pods::Brief;
 use tribune_model::Service;
-use tribune_proxy::{Options, Registration, Sidecar, Uplink};
+use tribune_proxy::{Connections, Inflow, Options, Registration, Sidecar, Uplink};
 
 use crate::Pod;
 use crate::envoy::{self, Admin};
@@ -29,7 +28,7 @@ pub enum Status {
     Envoy(Admin),
     BuiltIn {
         /// Set once it is ready.
-        arrivals: OnceLock<Arc<AtomicU64>>,
+        inflow: OnceLock<Inflow>,
         metrics: Box<dyn Fn() -> Option<String> + Send + Sync>,
     },
 }
@@ -39,13 +38,13 @@ impl Proxy<'_> {
     pub async fn run(&self, stop: impl Future<Output = ()>) -> Result<()> {
         match self.status {
             Status::Envoy(admin) => envoy::run(self, admin, stop).await,
-            Status::BuiltIn { arrivals, .. } => self.run_built_in(arrivals, stop).await,
+            Status::BuiltIn { inflow, .. } => self.run_built_in(inflow, stop).await,
         }
     }
 
     async fn run_built_in(
         &self,
-        arrivals: &OnceLock<Arc<AtomicU64>>,
+        inflow: &OnceLock<Inflow>,
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
         let registration =
@@ -56,7 +55,7 @@ impl Proxy<'_> {
             started = Sidecar::start(self.uplink.clone(), options) => started.context("cannot start the proxy")?,
             () = &mut stop => return Ok(()),
         };
-        arrivals.get_or_init(|| sidecar.arrivals());
+        inflow.get_or_init(|| sidecar.inflow());
         sidecar.serve_until(stop).await;
         sidecar.drain(sleep(self.pod.brief.drain_timeout)).await;
         Ok(())
@@ -70,24 +69,25 @@ impl Status {
     ) -> Result<Self> {
         Ok(match brief.envoy_arguments {
             Some(_) => Self::Envoy(Admin::of(brief)?),
-            None => Self::BuiltIn { arrivals: OnceLock::new(), metrics },
+            None => Self::BuiltIn { inflow: OnceLock::new(), metrics },
         })
     }
 
     pub async fn is_ready(&self) -> bool {
         match self {
             Self::Envoy(admin) => admin.get("/ready").await.is_ok(),
-            Self::BuiltIn { arrivals, .. } => arrivals.get().is_some(),
+            Self::BuiltIn { inflow, .. } => inflow.get().is_some(),
         }
     }
 
-    /// How many connections or requests have come for the application.
-    pub async fn arrivals(&self) -> u64 {
+    /// From the mesh, to the `port` with which the proxy is registered.
+    pub async fn inbound(&self, port: u16) -> Connections {
         match self {
-            Self::Envoy(admin) => admin.arrivals().await,
-            Self::BuiltIn { arrivals, .. } => arrivals.get().map(|it| it.load(Ordering::Relaxed)),
+            Self::Envoy(admin) => admin.connections(port).await,
+            Self::BuiltIn { inflow, .. } => {
+                inflow.get().map(Inflow::connections).unwrap_or_default()
+            }
         }
-        .unwrap_or_default()
     }
 
     pub async fn metrics(&self) -> Result<Bytes> {

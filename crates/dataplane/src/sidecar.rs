@@ -55,11 +55,11 @@ async fn serve(
     let status = Arc::new(Status::new(&pod.brief, options.metrics)?);
     let pages = Pages {
         pod: pod.clone(),
-        proxy_id: service.id.clone(),
+        proxy: service.clone(),
         uplink: uplink.clone(),
         status: status.clone(),
     };
-    let _pages = pages.serve(&service).await?;
+    let _pages = pages.serve().await?;
     let _dns = dns::serve(&pod.brief, &uplink).await?;
 
     let ending = async {

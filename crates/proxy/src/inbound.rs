@@ -18,12 +18,12 @@ const MAX_HANDSHAKES: usize = 1024;
 pub struct Gate {
     current: watch::Receiver<Arc<Current>>,
     handshakes: Semaphore,
-    meter: Meter,
+    meter: Arc<Meter>,
 }
 
 impl Gate {
-    pub fn new(current: watch::Receiver<Arc<Current>>) -> Self {
-        Self { current, handshakes: Semaphore::new(MAX_HANDSHAKES), meter: Meter::inbound() }
+    pub fn new(current: watch::Receiver<Arc<Current>>, meter: Arc<Meter>) -> Self {
+        Self { current, handshakes: Semaphore::new(MAX_HANDSHAKES), meter }
     }
 
     pub async fn serve(self: Arc<Self>, socket: Socket) {

@@ -27,6 +27,7 @@ use tribune_model::Service;
 use tribune_telemetry::pages::Page;
 
 pub use announce::Announcement;
+pub use meter::{Connections, Inflow};
 pub use scrape::registered_address as registered_metrics_address;
 pub use sidecar::Sidecar;
 pub use uplink::Uplink;

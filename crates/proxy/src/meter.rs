@@ -1,7 +1,8 @@
 //! Counts one listener's connections, and reports those that fail.
 
 use std::fmt::Display;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use metrics::{Counter, Gauge, Label};
@@ -54,6 +55,7 @@ pub struct Meter {
     side: &'static str,
     upstream: Option<String>,
     count: AtomicU32,
+    accepted: AtomicU64,
     open: Gauge,
     total: Counter,
     pub bytes: Bytes,
@@ -64,6 +66,23 @@ pub struct Meter {
 pub struct Bytes {
     pub received: Counter,
     pub sent: Counter,
+}
+
+/// Tells how a sidecar's inbound connections stand.
+#[derive(Clone)]
+pub struct Inflow(pub(crate) Arc<Meter>);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Connections {
+    pub accepted: u64,
+    pub open: u64,
+}
+
+impl Inflow {
+    pub fn connections(&self) -> Connections {
+        let Meter { accepted, count, .. } = &*self.0;
+        Connections { accepted: accepted.load(Relaxed), open: count.load(Relaxed).into() }
+    }
 }
 
 /// A connection that counts as open.
@@ -90,6 +109,7 @@ impl Meter {
             total: counter("accepted"),
             bytes: Bytes { received: counter("rx_bytes"), sent: counter("tx_bytes") },
             count: AtomicU32::new(0),
+            accepted: AtomicU64::new(0),
             warnings: Default::default(),
             side,
             upstream,
@@ -99,6 +119,7 @@ impl Meter {
     pub fn open(&self, limit: Option<u32>) -> Result<Open<'_>, Failure> {
         self.total.increment(1);
         self.open.increment(1);
+        self.accepted.fetch_add(1, Relaxed);
         let (others, open) = (self.count.fetch_add(1, Relaxed), Open(self));
         match limit.filter(|limit| others >= *limit) {
             Some(limit) => {

@@ -17,7 +17,7 @@ use tribune_telemetry::pages::Page;
 use crate::facts::{Current, Facts};
 use crate::inbound::Gate;
 use crate::listeners::{Listeners, Role};
-use crate::meter::Meter;
+use crate::meter::{Inflow, Meter};
 use crate::outbound::Upstream;
 use crate::transparent::{Switch, Way};
 use crate::{Error, Options, Uplink, caveats, scrape};
@@ -32,6 +32,7 @@ pub struct Sidecar {
     current: watch::Sender<Arc<Current>>,
     /// `None` once it drains.
     gate: Option<Arc<Gate>>,
+    inbound: Arc<Meter>,
     upstreams: BTreeMap<Target, Arc<Upstream>>,
     metrics_address: Option<SocketAddr>,
     metrics: Option<Arc<Page>>,
@@ -60,9 +61,10 @@ impl Sidecar {
                     break watch::Sender::new(Arc::new(current));
                 }
             };
-            let connections = TaskTracker::new();
+            let (connections, inbound) = (TaskTracker::new(), Arc::new(Meter::inbound()));
             let mut sidecar = Self {
-                gate: Some(Arc::new(Gate::new(current.subscribe()))),
+                gate: Some(Arc::new(Gate::new(current.subscribe(), inbound.clone()))),
+                inbound,
                 upstreams: BTreeMap::new(),
                 metrics_address: options.metrics_address,
                 metrics: options.metrics.map(Arc::new),
@@ -81,6 +83,10 @@ impl Sidecar {
             tracing::info!(%service, "Proxy loaded config and ready to serve");
             Ok(sidecar)
         })
+    }
+
+    pub fn inflow(&self) -> Inflow {
+        Inflow(self.inbound.clone())
     }
 
     /// Follows changes until `stop` resolves.

@@ -62,7 +62,7 @@ pub fn callers_hold_a_withdrawn_pod(shop: &Shop) {
         let is_held = || {
             shop.shell(name, "wget -q -O - localhost:21000/departed");
             let log = shop.kubectl(&format!("logs {name} --container=consul-dataplane"));
-            log.contains("Requests still arrive")
+            log.contains("it still has callers")
         };
         assert!(!is_held());
         keep_calling(shop, "builtin", &address);
@@ -78,13 +78,16 @@ fn keep_calling(shop: &Shop, kind: &str, addresses: &str) {
     let calls = format!(
         "while [ ! -e /tmp/stop ]; do for at in {addresses}; do {call}; done; usleep 20000; done"
     );
-    let script = format!("rm -f /tmp/stop; ({calls}) >/tmp/calls 2>&1 </dev/null &");
+    let script = format!("({calls}; rm /tmp/stop) >/tmp/calls 2>&1 </dev/null &");
     shop.shell(&format!("web-{kind}"), &script);
 }
 
 /// Returns a line for each answer or failure.
 fn stop_calling(shop: &Shop, kind: &str) -> String {
-    shop.shell(&format!("web-{kind}"), "touch /tmp/stop; cat /tmp/calls")
+    let pod = format!("web-{kind}");
+    shop.shell(&pod, "touch /tmp/stop");
+    eventually_eq(|| shop.shell(&pod, "[ -e /tmp/stop ] || echo ended"), "ended\n");
+    shop.shell(&pod, "cat /tmp/calls")
 }
 
 pub fn what_was_orphaned_is_swept(shop: &Shop) {
