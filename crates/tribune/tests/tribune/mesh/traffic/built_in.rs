@@ -4,7 +4,7 @@ use tribune_testkit::{Port, Process, Signal, eventually, eventually_eq, eventual
 
 use super::Kind::BuiltIn;
 use super::Mesh;
-use super::application::{Application, Call, all_reached, reached};
+use super::application::{Application, Call, reached};
 use crate::fixtures::service_ids;
 use crate::mesh::intend;
 
