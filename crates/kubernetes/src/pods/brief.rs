@@ -1,4 +1,5 @@
-//! What a pod's proxy is told by whoever made its container. They run one image, so one version.
+//! What a pod's proxy is told by whoever made its container. They run one image, so it has no
+//! version field: a later form is refused for the fields that it adds.
 
 use std::time::Duration;
 
@@ -77,4 +78,22 @@ pub struct Lifecycle {
     pub port: u16,
     pub startup_path: String,
     pub shutdown_path: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    /// Under a tag that moves, a pod's container can restart as a later version.
+    #[test]
+    fn a_brief_of_version_1_stays_readable() {
+        let saved: Value =
+            serde_json::from_str(include_str!("../../fixtures/brief-1.json")).unwrap();
+        let read = serde_json::to_value(Brief::deserialize(&saved).unwrap()).unwrap();
+        for (field, value) in saved.as_object().unwrap() {
+            assert_eq!(&read[field], value, "{field}");
+        }
+    }
 }
